@@ -1,0 +1,74 @@
+import type { RedstartError } from './errors.ts';
+
+/** A word of a command. A string is sent as UTF-8, and a number or bigint as `String(value)`. */
+export type Argument = string | number | bigint | Uint8Array;
+
+/** A command's name and its arguments. A backend neither changes the array nor keeps it past the reply. */
+export type Command = readonly Argument[];
+
+/**
+ * A reply in RESP2's shapes. An integer is a `bigint` only when it is not a safe integer.
+ * An error appears as a value only inside an array, as EXEC and scripts can return one.
+ */
+export type Reply = string | number | bigint | null | (Reply | RedstartError)[];
+
+/** The same, with bulk strings as bytes that the caller owns. A status such as `OK` stays a string. */
+export type BytesReply = Buffer | string | number | bigint | null | (BytesReply | RedstartError)[];
+
+/**
+ * Runs commands in the order given. The methods never throw: they reject with a `RedstartError`, which is
+ * `commandFailed` for an error reply, `unsendableArgument` for a bad word and `storeClosed` after `close`.
+ *
+ * A backend that can be late counts its deadline from `startedAtMs` (on `performance.now()`, now by default),
+ * never sends a command after that deadline and never sends one twice. When a write's reply is lost it rejects
+ * with `OUTCOME_UNKNOWN`, whose cause is the `TIMEOUT` or `UNAVAILABLE` error that a read would have got.
+ */
+export interface Commander {
+  call(command: Command, startedAtMs?: number): Promise<Reply>;
+  callBytes(command: Command, startedAtMs?: number): Promise<BytesReply>;
+}
+
+/** A connection that nobody else uses, for WATCH and MULTI. Once its link drops, every call on it fails. */
+export interface PrivateConnection extends Commander {
+  /** Gives it back. The holder has ended any WATCH or MULTI, unless a call failed. */
+  release(): void;
+}
+
+export type MessageListener = (message: Buffer, channel: string) => void;
+
+/** What a store needs from the engine or from a Redis server. */
+export interface Backend extends Commander {
+  /** The number of the database in use. */
+  readonly database: number;
+
+  /**
+   * `call` and `callBytes` share one connection: the store keeps commands such as MULTI and SELECT off it, and
+   * the backend sees to it that a blocking command holds up no other.
+   */
+  lease(): Promise<PrivateConnection>;
+
+  /**
+   * Resolves, once messages are being delivered, to a function that ends this one subscription.
+   * Several may share a name. Listeners do not throw, and are never called from inside a running command.
+   */
+  subscribe(
+    kind: 'channel' | 'pattern',
+    name: string,
+    listener: MessageListener,
+  ): Promise<() => Promise<void>>;
+
+  /**
+   * Calls `flush` once, later, when the script calls gathered so far should be sent: `setImmediate` across a
+   * network, and `promptScheduler()` from `schedule.ts` in process.
+   */
+  scheduleFlush(flush: () => void): void;
+
+  /** Lets calls under way finish within their deadlines, then frees everything. It never rejects. */
+  close(): Promise<void>;
+}
+
+/** Where a store reports what no caller is waiting to hear. `console` and most loggers fit. */
+export interface Logger {
+  warn(message: string): void;
+  error(message: string): void;
+}

@@ -1,0 +1,66 @@
+/**
+ * Why a call failed. Codes are stable; messages are for people.
+ *
+ * - `INVALID_ARGUMENT`: an option, URL or argument was refused. Nothing was sent.
+ * - `COMMAND_FAILED`: the server answered with an error, and the message is its text.
+ * - `AUTH_FAILED`: the server refused the credentials, or wants some.
+ * - `UNAVAILABLE`: the server could not be reached. Nothing was changed.
+ * - `TIMEOUT`: the deadline passed. Nothing was changed.
+ * - `OUTCOME_UNKNOWN`: a write was sent and no reply came. It ran once or not at all.
+ * - `CONFLICT`: a transaction's keys kept changing. Nothing was changed.
+ * - `MISCONFIGURED`: the server's settings do not allow what was asked.
+ * - `BAD_DATA`: a stored value or a message is not in a format that this release reads.
+ * - `ABORTED`: the caller's signal fired, and the cause is its reason.
+ * - `CLOSED`: the store was closed. Nothing was changed.
+ */
+export type ErrorCode =
+  | 'INVALID_ARGUMENT'
+  | 'COMMAND_FAILED'
+  | 'AUTH_FAILED'
+  | 'UNAVAILABLE'
+  | 'TIMEOUT'
+  | 'OUTCOME_UNKNOWN'
+  | 'CONFLICT'
+  | 'MISCONFIGURED'
+  | 'BAD_DATA'
+  | 'ABORTED'
+  | 'CLOSED';
+
+/**
+ * Every failure that Redstart reports.
+ *
+ * @example
+ * if (error instanceof RedstartError && error.code === 'OUTCOME_UNKNOWN') await reconcile();
+ */
+export class RedstartError extends Error {
+  override readonly name = 'RedstartError';
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+/** An error reply. `text` is the server's line without the leading `-`, such as `WRONGTYPE Operation against…`. */
+export function commandFailed(text: string): RedstartError {
+  return new RedstartError('COMMAND_FAILED', text);
+}
+
+export function invalidArgument(message: string): RedstartError {
+  return new RedstartError('INVALID_ARGUMENT', message);
+}
+
+/** For a word of a command that is not an `Argument`. The command's name is at position 0. */
+export function unsendableArgument(position: number, value: unknown): RedstartError {
+  const found = value === null ? 'null' : typeof value;
+  return invalidArgument(`Argument ${position} must be a string, number, bigint or Uint8Array, not ${found}`);
+}
+
+export function storeClosed(): RedstartError {
+  return new RedstartError('CLOSED', 'The store is closed');
+}
+
+export function hasCode(error: unknown, code: ErrorCode): error is RedstartError {
+  return error instanceof RedstartError && error.code === code;
+}
