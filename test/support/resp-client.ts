@@ -5,7 +5,7 @@
 import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
 
-export type Argument = string | number | bigint | Buffer;
+export type Argument = string | number | bigint | Uint8Array;
 
 export interface Reply {
   /** The type's byte on the wire, such as `$`, `*` or `>`. */
@@ -26,7 +26,7 @@ const READ_TIMEOUT_MS = 20_000;
 export function encodeCommand(command: readonly Argument[]): string {
   let bytes = `*${command.length}\r\n`;
   for (const argument of command) {
-    const text = Buffer.isBuffer(argument) ? argument.toString('latin1') : String(argument);
+    const text = typeof argument === 'object' ? Buffer.from(argument).toString('latin1') : String(argument);
     bytes += `$${text.length}\r\n${text}\r\n`;
   }
   return bytes;
@@ -146,7 +146,7 @@ export class RespClient {
   }
 
   /** Sends bytes as they are. */
-  write(bytes: string | Buffer) {
+  write(bytes: string | Uint8Array) {
     this.#socket.write(bytes, 'latin1');
   }
 

@@ -1,0 +1,4 @@
+import { hashes } from './families/hashes.ts';
+import { describeFamily } from './harness/suite.ts';
+
+describeFamily('hashes', hashes);

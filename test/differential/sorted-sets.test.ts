@@ -1,0 +1,4 @@
+import { sortedSets } from './families/sorted-sets.ts';
+import { describeFamily } from './harness/suite.ts';
+
+describeFamily('sorted sets', sortedSets);

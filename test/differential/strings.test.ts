@@ -1,0 +1,4 @@
+import { strings } from './families/strings.ts';
+import { describeFamily } from './harness/suite.ts';
+
+describeFamily('strings', strings);
