@@ -50,11 +50,13 @@ export interface Backend extends Commander {
   /**
    * Resolves, once messages are being delivered, to a function that ends this one subscription.
    * Several may share a name. Listeners do not throw, and are never called from inside a running command.
+   * `onResume` is called when delivery starts again after a gap in which messages may have been lost.
    */
   subscribe(
     kind: 'channel' | 'pattern',
     name: string,
     listener: MessageListener,
+    onResume?: () => void,
   ): Promise<() => Promise<void>>;
 
   /**

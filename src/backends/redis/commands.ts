@@ -1,0 +1,51 @@
+// What this backend must know of a command: whether it can block, and whether it writes.
+
+import type { Command } from '../../core/backend.ts';
+import { byCommandName, keyword } from '../../core/commands.ts';
+
+const names = (list: string): Set<string> => new Set(list.trim().split(/\s+/));
+
+const WAIT_LAST = names('BLPOP BRPOP BRPOPLPUSH BLMOVE BZPOPMIN BZPOPMAX');
+const WAIT_FIRST = names('BLMPOP BZMPOP');
+const WAIT_OPTION = names('XREAD XREADGROUP');
+
+/** Any other command counts as a write, which is the safe mistake. */
+const READS = names(`
+  BITCOUNT BITFIELD_RO BITPOS COMMAND DBSIZE DISCARD DUMP ECHO EVAL_RO EVALSHA_RO EXISTS EXPIRETIME FCALL_RO
+  GEODIST GEOHASH GEOPOS GEORADIUS_RO GEORADIUSBYMEMBER_RO GEOSEARCH GET GETBIT GETRANGE HEXISTS HGET HGETALL
+  HKEYS HLEN HMGET HRANDFIELD HSCAN HSTRLEN HVALS INFO KEYS LASTSAVE LCS LINDEX LLEN LPOS LRANGE MGET MULTI
+  OBJECT PEXPIRETIME PFCOUNT PING PTTL PUBSUB RANDOMKEY ROLE SCAN SCARD SDIFF SINTER SINTERCARD SISMEMBER
+  SMEMBERS SMISMEMBER SORT_RO SRANDMEMBER SSCAN STRLEN SUBSTR SUNION TIME TTL TYPE UNWATCH WATCH XINFO XLEN
+  XPENDING XRANGE XREAD XREVRANGE ZCARD ZCOUNT ZDIFF ZINTER ZINTERCARD ZLEXCOUNT ZMSCORE ZRANDMEMBER ZRANGE
+  ZRANGEBYLEX ZRANGEBYSCORE ZRANK ZREVRANGE ZREVRANGEBYLEX ZREVRANGEBYSCORE ZREVRANK ZSCAN ZSCORE ZUNION`);
+
+export const isRead = byCommandName((name) => READS.has(name));
+
+const waitPlace = byCommandName((name) => {
+  if (WAIT_LAST.has(name)) return 'last';
+  if (WAIT_FIRST.has(name)) return 'first';
+  return WAIT_OPTION.has(name) ? 'option' : 'none';
+});
+
+/**
+ * How long the server may hold a command back: undefined for a command that never blocks, 0 for one that does
+ * not as it is written, and Infinity for no limit.
+ */
+export function blockingWaitMs(command: Command): number | undefined {
+  const place = waitPlace(command[0]);
+  if (place === 'none') return undefined;
+  if (place !== 'option') return toWaitMs(command.at(place === 'first' ? 1 : -1), 1000);
+  for (let index = 1; index < command.length; index++) {
+    const word = keyword(command[index]);
+    if (word === 'STREAMS') break;
+    if (word === 'BLOCK') return toWaitMs(command[index + 1], 1);
+    if (word === 'GROUP') index += 2;
+  }
+  return 0;
+}
+
+function toWaitMs(word: unknown, unitMs: number): number {
+  const wait = Number(keyword(word));
+  // The server refuses a wait that is negative or not a number, and does so at once.
+  return wait === 0 ? Infinity : wait > 0 ? wait * unitMs : 0;
+}

@@ -1,0 +1,110 @@
+import { RedstartError, storeClosed } from '../../core/errors.ts';
+import type { Server } from './failures.ts';
+import { Link } from './link.ts';
+
+const MOST_TRANSACTIONS = 16;
+const IDLE_MS = 10_000;
+
+/** Links for one user at a time: a transaction, or a blocking command. */
+export class Pool {
+  readonly #server: Server;
+  readonly #links = new Set<Link>();
+  readonly #idle = new Map<Link, NodeJS.Timeout>();
+  readonly #blocked = new Set<Link>();
+  readonly #waitingTransactions = new Set<() => void>();
+  #transactions = 0;
+  #closed = false;
+
+  constructor(server: Server) {
+    this.#server = server;
+  }
+
+  /** Transactions take turns on a few links, so that a burst cannot use up the server's connections. */
+  async forTransaction(startedAtMs: number): Promise<{ link: Link; release: () => void }> {
+    if (this.#transactions < MOST_TRANSACTIONS) this.#transactions++;
+    else await this.#turn(startedAtMs);
+    try {
+      const link = await this.#take(startedAtMs);
+      const release = (): void => {
+        this.#giveBack(link);
+        this.#passTurn();
+      };
+      return { link, release };
+    } catch (error) {
+      this.#passTurn();
+      throw error;
+    }
+  }
+
+  /** Each blocking command has a link to itself, since one that waited for another could miss its event. */
+  async forBlocking<Result>(use: (link: Link) => Promise<Result>, startedAtMs: number): Promise<Result> {
+    const link = await this.#take(startedAtMs);
+    this.#blocked.add(link);
+    try {
+      return await use(link);
+    } finally {
+      this.#blocked.delete(link);
+      this.#giveBack(link);
+    }
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    for (const link of this.#blocked) link.end(storeClosed());
+    for (const start of this.#waitingTransactions) start();
+    await Promise.all([...this.#links].map((link) => link.close()));
+  }
+
+  #turn(startedAtMs: number): Promise<void> {
+    const { timeoutMs } = this.#server;
+    return new Promise((resolve, reject) => {
+      const expire = (): void => {
+        this.#waitingTransactions.delete(start);
+        const message = `All ${MOST_TRANSACTIONS} connections for transactions were in use for ${timeoutMs} ms`;
+        reject(new RedstartError('TIMEOUT', message));
+      };
+      const timer = setTimeout(expire, Math.max(1, startedAtMs + timeoutMs - performance.now()));
+      const start = (): void => {
+        this.#waitingTransactions.delete(start);
+        clearTimeout(timer);
+        resolve();
+      };
+      this.#waitingTransactions.add(start);
+    });
+  }
+
+  #passTurn(): void {
+    const [start] = this.#waitingTransactions;
+    if (start) start();
+    else this.#transactions--;
+  }
+
+  async #take(startedAtMs: number): Promise<Link> {
+    if (this.#closed) throw storeClosed();
+    for (const [link, timer] of this.#idle) {
+      clearTimeout(timer);
+      this.#idle.delete(link);
+      return link;
+    }
+    const link = new Link(this.#server);
+    this.#links.add(link);
+    link.onEnd = () => {
+      clearTimeout(this.#idle.get(link));
+      this.#idle.delete(link);
+      this.#links.delete(link);
+    };
+    await link.connect(startedAtMs + this.#server.timeoutMs - performance.now());
+    if (link.failure) throw link.failure;
+    return link;
+  }
+
+  #giveBack(link: Link): void {
+    // After a missed deadline nobody knows whether the server saw the end of a WATCH or MULTI.
+    if (link.wasLate) link.end(storeClosed());
+    if (!link.failure)
+      this.#idle.set(
+        link,
+        setTimeout(() => link.end(storeClosed()), IDLE_MS),
+      );
+  }
+}

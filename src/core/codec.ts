@@ -1,0 +1,23 @@
+// Values travel in V8's structured-clone format, which Node documents as safe to store.
+
+import { deserialize, serialize } from 'node:v8';
+import { RedstartError } from './errors.ts';
+
+export function encodeValue(value: unknown): Buffer {
+  try {
+    return serialize(value);
+  } catch (cause) {
+    const message =
+      'The value cannot be copied: it holds a function, a symbol or the like, or nests too deeply';
+    throw new RedstartError('INVALID_ARGUMENT', message, { cause });
+  }
+}
+
+/** Each result is its own copy. Byte arrays in it would otherwise be views of `bytes`. */
+export function decodeValue(bytes: Uint8Array): unknown {
+  try {
+    return deserialize(Buffer.from(bytes));
+  } catch (cause) {
+    throw new RedstartError('BAD_DATA', 'The bytes are not a value that Redstart wrote', { cause });
+  }
+}

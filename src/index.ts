@@ -1,0 +1,12 @@
+export type { RedisOptions } from './backends/redis/options.ts';
+export type { Argument, BytesReply, Logger, Reply } from './core/backend.ts';
+export type { Clock, Timer } from './core/clock.ts';
+export { RedstartError, type ErrorCode } from './core/errors.ts';
+export type { Id } from './core/keys.ts';
+export type { Duration } from './core/options.ts';
+export type { Subscription } from './core/subscription.ts';
+export type { Topic } from './core/topic.ts';
+export type { Transaction } from './core/transaction.ts';
+export type { Decision, Limit, Limiter, LimiterOptions, WaitOptions } from './patterns/limiter/index.ts';
+export { open, type OpenOptions } from './store-open.ts';
+export type { Store } from './store.ts';
