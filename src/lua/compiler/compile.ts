@@ -1,0 +1,45 @@
+import type { Environment } from '../runtime/environment.ts';
+import { LuaError, type ChunkInfo } from '../runtime/errors.ts';
+import type { LuaFunction } from '../runtime/table.ts';
+import { parse } from '../syntax/parser.ts';
+import { StatementWriter } from './statements.ts';
+import { RUNTIME, Unit } from './unit.ts';
+
+type Factory = (runtime: typeof RUNTIME, constants: unknown[], chunk: ChunkInfo) => LuaFunction;
+
+const RUNTIME_LABEL_BYTES = 60;
+const SYNTAX_LABEL_BYTES = 80;
+
+/** How messages print a chunk's name: `=name` and `@file` as they are, and anything else as a quote of source. */
+function labelOf(name: string, room: number): string {
+  if (name.startsWith('=')) return name.slice(1, room);
+  if (name.startsWith('@')) return name.length - 1 > room - 8 ? `...${name.slice(8 - room)}` : name.slice(1);
+  const [start] = name.slice(0, room - 17).split(/[\r\n]/, 1);
+  return `[string "${start}${start.length < name.length ? '...' : ''}"]`;
+}
+
+/**
+ * Compiles Lua source, one byte to a character. Throws a LuaError if it is not valid. Call it under a budget.
+ *
+ * @example compile('return 1 + 1', '@example', environment)(); // 2
+ */
+export function compile(source: string, name: string, environment: Environment): LuaFunction {
+  const syntaxLabel = labelOf(name, SYNTAX_LABEL_BYTES);
+  try {
+    const main = parse(source, syntaxLabel);
+    const unit = new Unit(environment, main.mentionsCoroutines);
+    const { js } = new StatementWriter(unit).closure(main.node);
+    const constants = [...unit.constants.values()].map(
+      (constant, at) => `const ${constant}=constants[${at}];`,
+    );
+    const body = `'use strict';const{${[...unit.helpers].join()}}=runtime;${constants.join('')}\nreturn ${js}`;
+    // oxlint-disable-next-line typescript/no-implied-eval -- see unit.ts for what this source can hold
+    const factory = new Function('runtime', 'constants', 'chunk', body) as Factory;
+    const chunk = { source: name, label: labelOf(name, RUNTIME_LABEL_BYTES), sites: unit.sites };
+    return factory(RUNTIME, [...unit.constants.keys()], chunk);
+  } catch (thrown) {
+    if (thrown instanceof RangeError)
+      throw new LuaError(`${syntaxLabel}:1: chunk has too many syntax levels`, 0);
+    throw thrown;
+  }
+}

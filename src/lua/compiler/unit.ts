@@ -1,0 +1,160 @@
+/**
+ * What the parts of the compiler share while they write one chunk's JavaScript.
+ *
+ * Nothing a script says is ever copied into that JavaScript. Its names are: `v` and a number for a Lua local, `k` for
+ * a constant, `t` for a temporary, `x` for a hidden local or a label, `s` for the site a function has reached, `va` for
+ * its extra arguments, and the keys of RUNTIME. Numbers are printed afresh from their values.
+ */
+import { checkpoint, meter, spend } from '../runtime/budget.ts';
+import type { StaticType } from '../runtime/builtins.ts';
+import * as calls from '../runtime/calls.ts';
+import type { Environment } from '../runtime/environment.ts';
+import { locate, type Site } from '../runtime/errors.ts';
+import * as operators from '../runtime/operators.ts';
+import { invoke, invokeTail, resumable } from '../runtime/resumable.ts';
+import { LuaTable, typeName, type LuaValue } from '../runtime/table.ts';
+import type { Expression, Variable } from '../syntax/ast.ts';
+
+export const RUNTIME = {
+  ...calls,
+  ...operators,
+  checkpoint,
+  invoke,
+  invokeTail,
+  locate,
+  LuaTable,
+  meter,
+  resumable,
+};
+export type Helper = keyof typeof RUNTIME;
+
+/** A JavaScript expression that gives one Lua value, and what is known of that value. */
+export interface Code {
+  /** Safe to use as an operand with no more parentheses. */
+  js: string;
+  type: StaticType;
+  /** Free of cost and side effects, so it may be repeated. */
+  isAtom?: boolean;
+  constant?: { value: LuaValue };
+  /** How an error message refers to it. */
+  name?: string;
+  /** It is a Lua function that makes no tail calls, so a tail call to it cannot be part of an endless chain. */
+  endsTailChain?: boolean;
+}
+
+/** The state of the function being written. */
+export class Frame {
+  readonly depth: number;
+  /** Syntax nodes since the function or the innermost loop began. */
+  cost = 0;
+  temporariesInUse = 0;
+  temporaryCount = 0;
+  localCount = 0;
+  callsLua = false;
+  hasTailCalls = false;
+  loopLabel = '';
+
+  constructor(depth: number) {
+    this.depth = depth;
+  }
+}
+
+/** Longer strings are charged for when they are compared, which takes the general path. */
+const MAX_SHORT_CONSTANT = 256;
+
+export function isShortString(code: Code): boolean {
+  return typeof code.constant?.value === 'string' && code.constant.value.length <= MAX_SHORT_CONSTANT;
+}
+
+export class Unit {
+  readonly environment: Environment;
+  /** Whether functions are written as generators, so that coroutines can suspend them. */
+  readonly isResumable: boolean;
+  readonly sites: Site[] = [{ line: 1 }];
+  readonly constants = new Map<unknown, string>();
+  readonly helpers = new Set<Helper>();
+  /** What is known of locals that are never assigned again. */
+  readonly facts = new Map<Variable, Code>();
+  /** Expressions that are already written, and stand for a temporary. */
+  readonly substitutes = new Map<Expression, Code>();
+  frame = new Frame(-1);
+  private hiddenCount = 0;
+
+  constructor(environment: Environment, isResumable: boolean) {
+    this.environment = environment;
+    this.isResumable = isResumable;
+  }
+
+  helper(name: Helper): string {
+    this.helpers.add(name);
+    return name;
+  }
+
+  /** Calls a helper that can fail. The site is an extra argument, so that it is set after the others have run. */
+  fallible(name: Helper, args: string[], site: Site): string {
+    return `${this.helper(name)}(${args.join()},${this.reach(site)})`;
+  }
+
+  reach(site: Site): string {
+    return `s=${this.sites.push(site) - 1}`;
+  }
+
+  /** The name by which generated code reaches a value of the host's. */
+  reference(value: unknown): string {
+    let name = this.constants.get(value);
+    if (!name) this.constants.set(value, (name = `k${this.constants.size}`));
+    return name;
+  }
+
+  constant(value: LuaValue): Code {
+    const type =
+      value === undefined || typeName(value) === 'userdata' ? 'any' : (typeName(value) as StaticType);
+    return { js: this.literal(value), type, isAtom: true, constant: { value } };
+  }
+
+  private literal(value: LuaValue): string {
+    if (typeof value === 'number') return Object.is(value, -0) ? '(-0)' : `(${value})`;
+    if (value === undefined || typeof value === 'boolean') return `${value}`;
+    // As a property name a string is interned, and V8 compares interned strings by address.
+    const isShort = typeof value === 'string' && value.length <= MAX_SHORT_CONSTANT;
+    return this.reference(isShort ? Object.keys({ [value]: 0 })[0] : value);
+  }
+
+  hiddenName(): string {
+    return `x${this.hiddenCount++}`;
+  }
+
+  /** A variable that is free again once the enclosing `withTemporaries` ends. */
+  temporary(): string {
+    const { frame } = this;
+    frame.temporaryCount = Math.max(frame.temporaryCount, frame.temporariesInUse + 1);
+    return `t${frame.temporariesInUse++}`;
+  }
+
+  withTemporaries<T>(write: () => T): T {
+    const { frame } = this;
+    const { temporariesInUse } = frame;
+    frame.cost++;
+    spend(16);
+    const written = write();
+    frame.temporariesInUse = temporariesInUse;
+    return written;
+  }
+
+  /** Makes a value repeatable, adding to `steps` whatever must run first. */
+  hold(code: Code, steps: string[]): Code {
+    if (code.isAtom) return code;
+    const js = this.temporary();
+    steps.push(`${js}=${code.js}`);
+    return { ...code, js, isAtom: true };
+  }
+
+  /** The statement that charges for one pass through a function or loop. */
+  charge(cost: number, line: number): string {
+    return `if((${this.helper('meter')}.fuel-=${cost + 1})<0)${this.helper('checkpoint')}(${this.reach({ line })});`;
+  }
+}
+
+export function sequence(steps: string[], last: string): string {
+  return `(${[...steps, last].join()})`;
+}

@@ -1,0 +1,69 @@
+import { joined, reserve } from '../runtime/budget.ts';
+
+/** Node keeps a string of a megabyte or more outside the heap, where the memory limit would not see it. */
+const MAX_PIECE_BYTES = 512 * 1024;
+
+/** Bytes as a Lua string, charged to the running script. */
+export function stringFromBytes(bytes: Buffer, start: number, end: number): string {
+  reserve(end - start);
+  let text = '';
+  for (let at = start; at < end; at += MAX_PIECE_BYTES) {
+    text += bytes.toString('latin1', at, Math.min(end, at + MAX_PIECE_BYTES));
+  }
+  return joined(text);
+}
+
+/** Changes a copy of a string's bytes. */
+export function editBytes(text: string, edit: (bytes: Buffer) => void): string {
+  reserve(text.length);
+  const bytes = Buffer.from(text, 'latin1');
+  edit(bytes);
+  return stringFromBytes(bytes, 0, bytes.length);
+}
+
+const scratch = Buffer.alloc(8);
+
+/** An IEEE 754 number of 4 or 8 bytes. */
+export function floatToBytes(value: number, size: number, isLittleEndian: boolean): string {
+  if (size === 4) scratch.writeFloatBE(value);
+  else scratch.writeDoubleBE(value);
+  let text = '';
+  for (let at = 0; at < size; at++) text += String.fromCharCode(scratch[isLittleEndian ? size - 1 - at : at]);
+  return text;
+}
+
+export function floatFromBytes(text: string, start: number, size: number, isLittleEndian: boolean): number {
+  for (let at = 0; at < size; at++)
+    scratch[isLittleEndian ? size - 1 - at : at] = text.charCodeAt(start + at);
+  return size === 4 ? scratch.readFloatBE() : scratch.readDoubleBE();
+}
+
+/** A whole number, from -2^63 up to 2^64, in two's complement. Bytes past the eighth are zero. */
+export function integerToBytes(value: number, size: number, isLittleEndian: boolean): string {
+  const high = Math.floor(value / 2 ** 32);
+  let text = '';
+  for (let at = 0; at < size; at++) {
+    const place = isLittleEndian ? at : size - 1 - at;
+    text += String.fromCharCode(place < 8 ? ((place < 4 ? value : high) >> (8 * (place & 3))) & 0xff : 0);
+  }
+  return text;
+}
+
+export function integerFromBytes(
+  text: string,
+  start: number,
+  size: number,
+  isLittleEndian: boolean,
+  isSigned: boolean,
+): number {
+  const width = Math.min(size, 8);
+  let high = 0;
+  let low = 0;
+  for (let place = width - 1; place >= 0; place--) {
+    const byte = text.charCodeAt(start + (isLittleEndian ? place : size - 1 - place));
+    const digit = isSigned && place === width - 1 ? (byte << 24) >> 24 : byte;
+    if (place >= 4) high = high * 256 + digit;
+    else low = low * 256 + digit;
+  }
+  return high === 0 ? low : high * 2 ** 32 + low;
+}

@@ -1,0 +1,34 @@
+import { readOnlyTable } from './builtins.ts';
+import type { LuaFunction, LuaTable, LuaValue } from './table.ts';
+
+export interface EnvironmentOptions {
+  /** Globals whose values the host changes between runs. The compiler takes every other for a constant. */
+  variables?: string[];
+  /** Runs as the `__index` of the globals. */
+  onMissing?: LuaFunction;
+  /** What code outside any function sees in place of the globals. */
+  topLevel?: LuaTable;
+}
+
+/** The global variables of a set of chunks. Lua code can read them and never change them. */
+export class Environment {
+  readonly globals: LuaTable;
+  readonly topLevel: LuaTable | undefined;
+  private readonly variableSlots = new Map<string, number>();
+
+  constructor(
+    members: Record<string, LuaValue>,
+    { variables = [], onMissing, topLevel }: EnvironmentOptions = {},
+  ) {
+    this.globals = readOnlyTable({ _G: undefined, ...members });
+    this.globals.entries[1] = this.globals;
+    if (onMissing) this.globals.metatable = readOnlyTable({ __index: onMissing });
+    this.topLevel = topLevel;
+    for (const name of variables) this.variableSlots.set(name, -this.globals.cursorOf(name));
+  }
+
+  /** Where in `globals.entries` a variable's value lies. The host changes it there. */
+  slotOf(name: string): number | undefined {
+    return this.variableSlots.get(name);
+  }
+}
