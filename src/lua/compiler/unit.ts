@@ -6,7 +6,7 @@
  * its extra arguments, and the keys of RUNTIME. Numbers are printed afresh from their values.
  */
 import { checkpoint, meter, spend } from '../runtime/budget.ts';
-import type { StaticType } from '../runtime/builtins.ts';
+import { interned, type StaticType } from '../runtime/builtins.ts';
 import * as calls from '../runtime/calls.ts';
 import type { Environment } from '../runtime/environment.ts';
 import { locate, type Site } from '../runtime/errors.ts';
@@ -115,9 +115,9 @@ export class Unit {
   private literal(value: LuaValue): string {
     if (typeof value === 'number') return Object.is(value, -0) ? '(-0)' : `(${value})`;
     if (value === undefined || typeof value === 'boolean') return `${value}`;
-    // As a property name a string is interned, and V8 compares interned strings by address.
+
     const isShort = typeof value === 'string' && value.length <= MAX_SHORT_CONSTANT;
-    return this.reference(isShort ? Object.keys({ [value]: 0 })[0] : value);
+    return this.reference(isShort ? interned(value) : value);
   }
 
   hiddenName(): string {

@@ -21,32 +21,33 @@ export function editBytes(text: string, edit: (bytes: Buffer) => void): string {
   return stringFromBytes(bytes, 0, bytes.length);
 }
 
-const scratch = Buffer.alloc(8);
+const scratch = new Uint8Array(8);
+const view = new DataView(scratch.buffer);
+
+/** With a fixed number of arguments, V8 builds the string in one go. */
+function scratchText(start: number, end: number): string {
+  const b = scratch;
+  return String.fromCharCode(b[0], b[1], b[2], b[3], b[4], b[5], b[6], b[7]).slice(start, end);
+}
 
 /** An IEEE 754 number of 4 or 8 bytes. */
 export function floatToBytes(value: number, size: number, isLittleEndian: boolean): string {
-  if (size === 4) scratch.writeFloatBE(value);
-  else scratch.writeDoubleBE(value);
-  let text = '';
-  for (let at = 0; at < size; at++) text += String.fromCharCode(scratch[isLittleEndian ? size - 1 - at : at]);
-  return text;
+  if (size === 4) view.setFloat32(0, value, isLittleEndian);
+  else view.setFloat64(0, value, isLittleEndian);
+  return scratchText(0, size);
 }
 
 export function floatFromBytes(text: string, start: number, size: number, isLittleEndian: boolean): number {
-  for (let at = 0; at < size; at++)
-    scratch[isLittleEndian ? size - 1 - at : at] = text.charCodeAt(start + at);
-  return size === 4 ? scratch.readFloatBE() : scratch.readDoubleBE();
+  for (let at = 0; at < size; at++) scratch[at] = text.charCodeAt(start + at);
+  return size === 4 ? view.getFloat32(0, isLittleEndian) : view.getFloat64(0, isLittleEndian);
 }
 
 /** A whole number, from -2^63 up to 2^64, in two's complement. Bytes past the eighth are zero. */
 export function integerToBytes(value: number, size: number, isLittleEndian: boolean): string {
-  const high = Math.floor(value / 2 ** 32);
-  let text = '';
-  for (let at = 0; at < size; at++) {
-    const place = isLittleEndian ? at : size - 1 - at;
-    text += String.fromCharCode(place < 8 ? ((place < 4 ? value : high) >> (8 * (place & 3))) & 0xff : 0);
-  }
-  return text;
+  view.setInt32(isLittleEndian ? 0 : 4, value, isLittleEndian);
+  view.setInt32(isLittleEndian ? 4 : 0, Math.floor(value / 2 ** 32), isLittleEndian);
+  if (size <= 8) return isLittleEndian ? scratchText(0, size) : scratchText(8 - size, 8);
+  return isLittleEndian ? scratchText(0, 8).padEnd(size, '\0') : scratchText(0, 8).padStart(size, '\0');
 }
 
 export function integerFromBytes(

@@ -12,19 +12,19 @@ import {
 } from '../runtime/numbers.ts';
 import type { LuaValue } from '../runtime/table.ts';
 import { checkNumber, checkString, untilNul } from './arguments.ts';
+import { memoized } from './memoized.ts';
 
 interface Directive {
   flags: string;
   width: number;
   precision: number | undefined;
   conversion: string;
+  /** How many characters it takes after the percent sign. */
+  length: number;
 }
 
 const DIRECTIVE = /([-+ #0]*)(\d{0,2})(?:\.(\d{0,2}))?([^]?)/y;
 const MAX_FLAGS = 5;
-const BARE = new Map(
-  Array.from('dsq', (conversion) => [conversion, { flags: '', width: 0, precision: undefined, conversion }]),
-);
 const QUOTED = new Map([
   [0, '\\000'],
   [10, '\\\n'],
@@ -140,40 +140,47 @@ function convert(directive: Directive, value: LuaValue, position: number): strin
   }
 }
 
-/** Reads the directive at `start`, and leaves its end in DIRECTIVE.lastIndex. */
-function readDirective(template: string, start: number): Directive {
-  const bare = BARE.get(template[start]);
-  DIRECTIVE.lastIndex = bare ? start + 1 : start;
-  if (bare) return bare;
-  const [, flags, width, precision, conversion] = DIRECTIVE.exec(template)!;
-  if (flags.length > MAX_FLAGS) throw new LuaError('invalid format (repeated flags)');
-  if (conversion >= '0' && conversion <= '9')
-    throw new LuaError('invalid format (width or precision too long)');
+/** Literal text, a directive, or the message for a directive that is malformed. */
+type Piece = string | Directive | { fault: string };
+
+function readDirective(template: string, start: number): Directive | { fault: string } {
+  DIRECTIVE.lastIndex = start;
+  const [whole, flags, width, precision, conversion] = DIRECTIVE.exec(template)!;
+  if (flags.length > MAX_FLAGS) return { fault: 'repeated flags' };
+  if (conversion >= '0' && conversion <= '9') return { fault: 'width or precision too long' };
   return {
     flags,
     width: Number(width),
     precision: precision === undefined ? undefined : Number(precision),
     conversion,
+    length: whole.length,
   };
 }
 
-export function format(...args: LuaValue[]): string {
-  const template = checkString(args[0], 1);
-  let text = '';
+const piecesOf = memoized((template) => {
+  const pieces: Piece[] = [];
   let from = 0;
-  let position = 1;
   for (let at; (at = template.indexOf('%', from)) >= 0;) {
     spend(16);
-    text += template.slice(from, at);
-    if (template[at + 1] === '%') {
-      text += '%';
-      from = at + 2;
-      continue;
-    }
-    if (++position > args.length) throw new ArgumentError(position, 'no value');
-    const directive = readDirective(template, at + 1);
-    from = DIRECTIVE.lastIndex;
-    text += convert(directive, args[position - 1], position);
+    const piece = template[at + 1] === '%' ? '%' : readDirective(template, at + 1);
+    if (at > from) pieces.push(template.slice(from, at));
+    pieces.push(piece);
+    if (typeof piece === 'object' && 'fault' in piece) return pieces;
+    from = at + 1 + piece.length;
   }
-  return joined(text + template.slice(from));
+  if (from < template.length) pieces.push(template.slice(from));
+  return pieces;
+});
+
+export function format(...args: LuaValue[]): string {
+  let text = '';
+  let position = 1;
+  for (const piece of piecesOf(checkString(args[0], 1))) {
+    spend(8);
+    if (typeof piece === 'string') text += piece;
+    else if (++position > args.length) throw new ArgumentError(position, 'no value');
+    else if ('fault' in piece) throw new LuaError(`invalid format (${piece.fault})`);
+    else text += convert(piece, args[position - 1], position);
+  }
+  return joined(text);
 }

@@ -1,7 +1,7 @@
 /** cjson's dialect is looser than JSON.parse in numbers and raw bytes, and its errors name tokens. */
 import { joined, spend } from '../runtime/budget.ts';
 import { LuaError } from '../runtime/errors.ts';
-import { scanNumber } from '../runtime/numbers.ts';
+import { parseShortDecimal, scanNumber } from '../runtime/numbers.ts';
 import { LuaTable, type LuaValue } from '../runtime/table.ts';
 import { JSON_NULL, type JsonSettings } from './json-settings.ts';
 
@@ -11,7 +11,6 @@ const ESCAPES = new Map(
 const UNICODE_ESCAPE = /\\u(?:(d[89ab][\da-f]{2})\\u(d[c-f][\da-f]{2})|(?!d[89a-f])([\da-f]{4}))/iy;
 const NUMBER_CHARS = /[\w.+\-()]*/y;
 const INVALID_NUMBER = /^(?:\+|-?(?:0[x\d]|inf|nan))/i;
-const EXACT_DIGITS = 15;
 
 class Decoder {
   private readonly text: string;
@@ -105,7 +104,8 @@ class Decoder {
       case 0:
         return 'T_END';
       default:
-        if (code === 0x2d || (code >= 0x30 && code <= 0x39)) return this.readInteger() ?? this.readNumber();
+        if (code === 0x2d || (code >= 0x30 && code <= 0x39))
+          return this.readShortNumber() ?? this.readNumber();
         if (this.readWord('true', true) || this.readWord('false', false)) return 'T_BOOLEAN';
         if (this.readWord('null', JSON_NULL)) return 'T_NULL';
         return this.settings.decodesInvalidNumbers && INVALID_NUMBER.test(this.numberText())
@@ -122,17 +122,17 @@ class Decoder {
   }
 
   /** Reads the usual number: a few digits, with no leading zero, that end an item. */
-  private readInteger(): string | undefined {
+  private readShortNumber(): string | undefined {
     const start = this.tokenStart;
-    let value = 0;
-    let at = start;
+    const firstDigit = this.codeAt(start) === 0x2d ? start + 1 : start;
+    if (this.codeAt(firstDigit) === 0x30 && this.codeAt(firstDigit + 1) >= 0x30) return undefined;
+    let at = firstDigit;
     let code = this.codeAt(at);
-    if (code === 0x30 && this.codeAt(at + 1) >= 0x30) return undefined;
-    for (; code >= 0x30 && code <= 0x39; code = this.codeAt(++at)) value = value * 10 + code - 0x30;
-    if (at - start > EXACT_DIGITS || (code !== 0x2c && code !== 0x5d && code !== 0x7d)) return undefined;
+    while (code >= 0x2e && code <= 0x39) code = this.codeAt(++at);
     this.at = at;
-    this.scalar = value;
-    return 'T_NUMBER';
+    if (code === 0x2c || code === 0x5d || code === 0x7d)
+      this.scalar = parseShortDecimal(this.text, start, at);
+    return this.scalar === undefined ? undefined : 'T_NUMBER';
   }
 
   private numberText(): string {

@@ -1,9 +1,8 @@
 import { spend } from '../runtime/budget.ts';
 import { LuaError } from '../runtime/errors.ts';
 import type { LuaValue, Results } from '../runtime/table.ts';
-import { stepsOf, type ByteSet, type Step } from './pattern-syntax.ts';
+import { ANYTHING, MAX_CAPTURES, stepsOf, type ByteSet, type Step } from './pattern-syntax.ts';
 
-const MAX_CAPTURES = 32;
 const NO_MATCH = -1;
 // In place of a capture's end.
 const UNFINISHED = -1;
@@ -18,7 +17,7 @@ export class Matcher {
   private readonly subject: string;
   private readonly steps: Step[];
   /** The start and end of each capture. */
-  private readonly bounds: number[] = [];
+  private readonly bounds = [0, 0, 0, 0, 0, 0];
 
   constructor(subject: string, pattern: string) {
     this.subject = subject;
@@ -27,10 +26,9 @@ export class Matcher {
 
   /** Looks for the first match at `from` or, unless anchored, after it. */
   search(from: number, isAnchored: boolean): boolean {
-    const { subject, steps } = this;
+    const { subject } = this;
     const last = isAnchored ? Math.min(from, subject.length) : subject.length;
-    const opening =
-      steps.length > 0 && (steps[0].kind === 'one' || steps[0].kind === '+') ? steps[0].set : undefined;
+    const opening = this.openingAt(0);
     for (let start = from; start <= last; start++) {
       spend(1);
       if (opening && !this.has(opening, start)) continue;
@@ -63,6 +61,10 @@ export class Matcher {
 
   results(): Results {
     return this.captureCount <= 1 ? this.capture(0) : this.appendCaptures([]);
+  }
+
+  private openingAt(stepAt: number): ByteSet | undefined {
+    return stepAt < this.steps.length ? this.steps[stepAt].opening : undefined;
   }
 
   private has(set: ByteSet, at: number): boolean {
@@ -115,10 +117,12 @@ export class Matcher {
   }
 
   private longest(set: ByteSet, from: number, stepAt: number): number {
-    let at = from;
+    let at = set === ANYTHING ? this.subject.length : from;
     while (this.has(set, at)) at++;
     spend(at - from);
+    const opening = this.openingAt(stepAt);
     for (; at >= from; at--) {
+      if (opening && !this.has(opening, at)) continue;
       const end = this.match(at, stepAt);
       if (end !== NO_MATCH) return end;
     }
@@ -126,8 +130,10 @@ export class Matcher {
   }
 
   private shortest(set: ByteSet, at: number, stepAt: number): number {
+    const opening = this.openingAt(stepAt);
     for (; ; at++) {
-      const end = this.match(at, stepAt);
+      spend(1);
+      const end = opening && !this.has(opening, at) ? NO_MATCH : this.match(at, stepAt);
       if (end !== NO_MATCH || !this.has(set, at)) return end;
     }
   }

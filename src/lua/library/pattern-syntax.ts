@@ -1,5 +1,9 @@
 /** Turns a Lua pattern into a list of steps. */
 import { spend } from '../runtime/budget.ts';
+import { untilNul } from './arguments.ts';
+import { memoized } from './memoized.ts';
+
+export const MAX_CAPTURES = 32;
 
 /** Which of the 256 bytes belong. */
 export type ByteSet = Uint8Array;
@@ -23,6 +27,8 @@ export interface Step {
   set: ByteSet;
   /** The two delimiters to balance, the digit of the capture to match again, or the fault's message. */
   text: string;
+  /** The bytes that a match of the pattern from here on must start with, where that is certain. */
+  opening: ByteSet | undefined;
 }
 
 const CLASSES = new Map(
@@ -40,7 +46,7 @@ const CLASSES = new Map(
   }),
 );
 const NOTHING: ByteSet = new Uint8Array(256);
-const ANYTHING: ByteSet = new Uint8Array(256).fill(1);
+export const ANYTHING: ByteSet = new Uint8Array(256).fill(1);
 const namedSets = new Map<string, ByteSet>();
 
 function namedSet(name: string, includes: (char: string) => boolean): ByteSet {
@@ -95,7 +101,7 @@ const MAX_SETS = 10_000;
 function parse(pattern: string): Step[] {
   const steps: Step[] = [];
   const add = (kind: Step['kind'], set = NOTHING, text = ''): Step[] => {
-    steps.push({ kind, set, text });
+    steps.push({ kind, set, text, opening: undefined });
     return steps;
   };
   const fault = (message: string): Step[] => add('fault', NOTHING, message);
@@ -144,19 +150,27 @@ function parse(pattern: string): Step[] {
   return steps;
 }
 
-const MAX_CACHED_PATTERNS = 256;
-const MAX_CACHED_LENGTH = 128;
-const cache = new Map<string, Step[]>();
+/** Lets the matcher pass over places where the rest of the pattern cannot start. */
+function findOpenings(steps: Step[]): void {
+  let openCount = 0;
+  let captureCount = 0;
+  for (const { kind } of steps) {
+    if (kind === 'open' || kind === 'position') captureCount++;
+    if (kind === 'open' || kind === 'close') openCount += kind === 'open' ? 1 : -1;
+    // Skipping must not hide a misplaced capture, which is an error once it is reached.
+    if (openCount < 0 || captureCount > MAX_CAPTURES) return;
+  }
+  for (let at = steps.length - 1; at >= 0; at--) {
+    const step = steps[at];
+    if (step.kind === 'one' || step.kind === '+') step.opening = step.set;
+    else if (step.kind === 'open' || step.kind === 'position' || step.kind === 'close')
+      step.opening = steps[at + 1]?.opening;
+  }
+}
 
 /** A pattern ends at its first zero byte, as in Lua 5.1. */
-export function stepsOf(pattern: string): Step[] {
-  let steps = pattern.length <= MAX_CACHED_LENGTH ? cache.get(pattern) : undefined;
-  if (steps) return steps;
-  steps = parse(pattern.split('\0', 1)[0]);
-  if (pattern.length <= MAX_CACHED_LENGTH) {
-    if (cache.size === MAX_CACHED_PATTERNS) cache.clear();
-    // A copy, since a slice would keep the whole of a long string alive.
-    cache.set(structuredClone(pattern), steps);
-  }
+export const stepsOf = memoized((pattern) => {
+  const steps = parse(untilNul(pattern));
+  findOpenings(steps);
   return steps;
-}
+});

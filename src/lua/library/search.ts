@@ -28,7 +28,7 @@ function findPlain(subject: string, needle: string, from: number): Results {
 }
 
 function firstMatch(subject: string, pattern: string, from: number): Matcher | undefined {
-  const isAnchored = pattern.startsWith('^');
+  const isAnchored = pattern.charAt(0) === '^';
   const matcher = new Matcher(subject, isAnchored ? pattern.slice(1) : pattern);
   return matcher.search(from, isAnchored) ? matcher : undefined;
 }
@@ -60,14 +60,16 @@ export function gmatch(text: LuaValue, pattern: LuaValue): LuaValue {
 function expand(template: string, matcher: Matcher, subject: string): string {
   let text = '';
   let from = 0;
-  for (let at; (at = template.indexOf('%', from)) >= 0; from = at + 2) {
-    spend(2);
-    const char = template[at + 1] ?? '\0';
-    text += template.slice(from, at);
+  for (let at = 0; at < template.length; at++) {
+    spend(1);
+    if (template[at] !== '%') continue;
+    text += template.slice(from, at++);
+    from = at + 1;
+    const char = at < template.length ? template[at] : '\0';
     if (char === '0') text += subject.slice(matcher.start, matcher.end);
     else text += char >= '1' && char <= '9' ? toText(matcher.capture(Number(char) - 1)) : char;
   }
-  spend(template.length >> 4);
+
   return text + template.slice(from);
 }
 
@@ -90,7 +92,7 @@ export function gsub(text: LuaValue, sought: LuaValue, replacement: LuaValue, li
   const replacer =
     typeof replacement === 'function' || replacement instanceof LuaTable ? replacement : toText(replacement);
   if (replacer === undefined) throw new ArgumentError(3, 'string/function/table expected');
-  const isAnchored = pattern.startsWith('^');
+  const isAnchored = pattern.charAt(0) === '^';
   const matcher = new Matcher(subject, isAnchored ? pattern.slice(1) : pattern);
 
   let result = '';

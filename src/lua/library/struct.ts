@@ -4,7 +4,7 @@ import { readOnlyTable, returning } from '../runtime/builtins.ts';
 import { ArgumentError, LuaError } from '../runtime/errors.ts';
 import { toNumber, truncate } from '../runtime/numbers.ts';
 import type { LuaValue, Results } from '../runtime/table.ts';
-import { checkInteger, checkNumber, checkString, MAX_VALUES, untilNul, wrongType } from './arguments.ts';
+import { checkInteger, checkNumber, checkString, MAX_VALUES, wrongType } from './arguments.ts';
 import { floatFromBytes, floatToBytes, integerFromBytes, integerToBytes } from './bytes.ts';
 
 const MAX_INTEGER_BYTES = 32;
@@ -23,11 +23,11 @@ class Layout {
 
   constructor(format: LuaValue, isStrict: boolean) {
     this.isStrict = isStrict;
-    this.format = untilNul(checkString(format, 1));
+    this.format = checkString(format, 1);
   }
 
   next(): boolean {
-    while (this.at < this.format.length) {
+    while (this.at < this.format.length && this.format[this.at] !== '\0') {
       spend(8);
       const option = (this.option = this.format[this.at++]);
       if (option === '<' || option === '>') {
@@ -122,7 +122,8 @@ function pack(...args: LuaValue[]): string {
   const layout = new Layout(args[0], true);
   let packed = '';
   for (let position = 1; layout.next();) {
-    packed += '\0'.repeat(layout.padding(packed.length));
+    const padding = layout.padding(packed.length);
+    if (padding > 0) packed += '\0'.repeat(padding);
     if (layout.option === 'x') packed += '\0';
     else if (position < args.length) packed += packField(layout, args[position], ++position);
     else throw missingValue(layout, position + 1);

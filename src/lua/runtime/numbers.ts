@@ -6,6 +6,9 @@ const DECIMAL = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?/i;
 const HEXADECIMAL = /^([+-]?)0x(?=\.?[\da-f])([\da-f]*)(?:\.([\da-f]*))?(?:p([+-]?\d+))?/i;
 const NOT_FINITE = /^([+-]?)(?:(inf(?:inity)?)|nan(?:\(\w*\))?)/i;
 const EXACT_DIGITS = 15;
+/** Every power of ten that a number holds exactly. */
+const TENS = Array.from({ length: 23 }, (_, exponent) => Number(`1e${exponent}`));
+const TWOS = Array.from({ length: 512 }, (_, exponent) => 2 ** exponent);
 
 export function isSpace(code: number): boolean {
   return code === 32 || (code >= 9 && code <= 13);
@@ -27,16 +30,31 @@ export function scanNumber(text: string): { value: number; length: number } | un
   return { value: named[2] ? Number(`${named[1]}Infinity`) : NaN, length: named[0].length };
 }
 
-export function parseNumber(text: string): number | undefined {
-  const { length } = text;
-  if (length === 0 || length > EXACT_DIGITS) return parseAnyNumber(text);
+/** Reads a plain decimal of a few digits. Both operands of its one division are exact, so it rounds correctly. */
+export function parseShortDecimal(text: string, start: number, end: number): number | undefined {
+  if (end === start || end - start > EXACT_DIGITS + 1) return undefined;
+  const isMinus = text.charCodeAt(start) === 45;
   let value = 0;
-  for (let at = 0; at < length; at++) {
+  let digitCount = 0;
+  let point = -1;
+  for (let at = isMinus ? start + 1 : start; at < end; at++) {
     const digit = text.charCodeAt(at) - 48;
-    if (digit < 0 || digit > 9) return parseAnyNumber(text);
-    value = value * 10 + digit;
+    if (digit >= 0 && digit <= 9) {
+      value = value * 10 + digit;
+      digitCount++;
+    } else if (digit === -2 && point < 0) {
+      point = digitCount;
+    } else {
+      return undefined;
+    }
   }
-  return value;
+  if (digitCount === 0 || value > Number.MAX_SAFE_INTEGER) return undefined;
+  if (point >= 0) value /= TENS[digitCount - point];
+  return isMinus ? -value : value;
+}
+
+export function parseNumber(text: string): number | undefined {
+  return parseShortDecimal(text, 0, text.length) ?? parseAnyNumber(text);
 }
 
 function parseAnyNumber(text: string): number | undefined {
@@ -75,7 +93,7 @@ export function numberToString(value: number): string {
 /** `%.{precision}g`, for a precision of at most 15. */
 export function formatNumber(value: number, precision: number): string {
   const size = Math.abs(value);
-  if (size >= 1e-4 && size < 1e14) {
+  if (size >= 1e-4 && size < 1e14 && Math.round(size * 1e6) / 1e6 === size) {
     const shortest = `${value}`;
     if (shortest.length <= precision) return shortest;
   }
@@ -94,8 +112,8 @@ export function formatNotFinite(size: number): string {
 
 /** Whether `size` lies exactly between two numbers of so many decimals. JavaScript rounds those up, C to even. */
 function isTie(size: number, decimals: number): boolean {
-  if (decimals >= 0) return (size * 2 ** (decimals + 1)) % 2 === 1;
-  return decimals >= -22 && size % Number(`1e${-decimals}`) === Number(`5e${-decimals - 1}`);
+  if (decimals >= 0) return (size * TWOS[decimals + 1]) % 2 === 1;
+  return decimals >= -22 && size % TENS[-decimals] === TENS[-decimals] / 2;
 }
 
 /** Drops the final 5 of a tie, if that leaves an even digit. */
@@ -106,6 +124,7 @@ function roundTieDown(digits: string): string | undefined {
 
 /** `%.{decimals}f` of a finite number that is not negative. */
 export function formatFixed(size: number, decimals: number): string {
+  if (decimals === 0 && Number.isSafeInteger(size)) return `${size}`;
   if (size >= 1e21) return `${BigInt(size)}${(0).toFixed(decimals).slice(1)}`;
   return (isTie(size, decimals) && roundTieDown(size.toFixed(decimals + 1))) || size.toFixed(decimals);
 }
@@ -133,12 +152,28 @@ export function formatExponent(size: number, decimals: number): string {
   return digits + exponentText(exponent);
 }
 
+function withoutTrailingZeros(text: string): string {
+  let end = text.length;
+  if (text[end - 1] !== '0' || !text.includes('.')) return text;
+  while (text[end - 1] === '0') end--;
+  return text.slice(0, text[end - 1] === '.' ? end - 1 : end);
+}
+
 /** `%.{precision}g` of a finite number that is not negative. */
 export function formatGeneral(size: number, precision: number, keepsZeros: boolean): string {
-  if (size === 0 && !keepsZeros) return '0';
+  if (!keepsZeros && Number.isSafeInteger(size) && (precision > 22 || size < TENS[precision]))
+    return `${size}`;
+  const trim = keepsZeros ? String : withoutTrailingZeros;
+  // `toPrecision` lays the digits out as C does within this range, and a tie needs a short binary fraction.
+  if (
+    size >= 1e-4 &&
+    size < TENS[Math.min(precision, 22) - 1] &&
+    !Number.isInteger(size * TWOS[precision + 5])
+  ) {
+    return trim(size.toPrecision(precision));
+  }
   const { digits, exponent } = roundedScientific(size, precision - 1);
-  const trim = (text: string): string =>
-    keepsZeros || !text.includes('.') ? text : text.replace(/\.?0*$/, '');
+
   if (exponent < -4 || exponent >= precision) return trim(digits) + exponentText(exponent);
   const bare = digits[0] + digits.slice(2);
   if (exponent < 0) return trim(`0.${'0'.repeat(-exponent - 1)}${bare}`);

@@ -4,19 +4,19 @@ import { LuaTable, type LuaValue } from './table.ts';
 
 const key = fc.oneof(
   fc.integer({ min: -2, max: 24 }),
-  fc.constantFrom<LuaValue>(1.5, true, false, ...'abcdefghijkl1'),
+  fc.constantFrom<LuaValue>(1.5, true, false, ...'abcdefghijkl1'.split('')),
 );
 const writes = fc.array(fc.tuple(key, fc.option(fc.nat(9), { nil: undefined, freq: 3 })), {
   maxLength: 300,
   size: 'max',
 });
 
-function contents(table: LuaTable, visit = (_: LuaValue) => {}) {
+function contents(table: LuaTable, visit?: (name: LuaValue) => void) {
   const pairs: [LuaValue, LuaValue][] = [];
   for (let cursor = table.advance(0); cursor !== 0;) {
     const current = table.keyAt(cursor);
     pairs.push([current, table.valueAt(cursor)]);
-    visit(current);
+    visit?.(current);
     cursor = table.advance(table.cursorOf(current));
   }
   return pairs;
