@@ -42,7 +42,7 @@ export async function open(url: string | undefined, options: OpenOptions = {}): 
   const requireServer = oneOf('requireServer', options.requireServer ?? true, [true, false]);
   if (target === 'memory') {
     const { openEmbedded } = await import('./backends/embedded/index.ts');
-    return new Store(openEmbedded({ config: options.config, clock, logger, timeoutMs }), settings);
+    return new Store(openEmbedded({ config: options.config, clock, logger }), settings);
   }
   const { openRedis } = await import('./backends/redis/index.ts');
   const backend = await openRedis(target, { redis: options.redis, logger, timeoutMs, requireServer });

@@ -61,9 +61,10 @@ export interface Backend extends Commander {
 
   /**
    * Calls `flush` once, later, when the script calls gathered so far should be sent: `setImmediate` across a
-   * network, and `promptScheduler()` from `schedule.ts` in process.
+   * network, and `promptScheduler()` from `schedule.ts` in process. `lone` says that calls have been coming one
+   * at a time, so that waiting is unlikely to gather more.
    */
-  scheduleFlush(flush: () => void): void;
+  scheduleFlush(flush: () => void, lone: boolean): void;
 
   /** Lets calls under way finish within their deadlines, then frees everything. It never rejects. */
   close(): Promise<void>;

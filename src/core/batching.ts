@@ -6,8 +6,9 @@
 
 import type { Argument, Backend, BytesReply } from './backend.ts';
 import { hasCode, RedstartError, storeClosed } from './errors.ts';
-import { encodeRun, shareArguments, type Input, type Library, type Script } from './script.ts';
+import { canMerge, canShareRun, encodeRun, type Input, type Library, type Script } from './script.ts';
 
+/** Calls that were merged into another do not count. */
 const MOST_CALLS = 128;
 /** A batch is sent once its arguments reach this size. */
 const FULL_BYTES = 256 * 1024;
@@ -15,13 +16,14 @@ const FULL_BYTES = 256 * 1024;
 const RUNS_SEARCHED = 8;
 const LANES = 2 ** 14;
 
-/** A lane's state is FREE, SENT, or the number (from 1) of its last run in the batch being built. */
+/** A lane's state is FREE, SENT, or the place (from 1) of its last call in the batch being built. */
 const FREE = 0;
 const SENT = 255;
 
 /** Makes a call's result, with no promise in between. Whatever a method throws rejects the call. */
 export interface Reader<In, Result> {
-  reply(reply: BytesReply, input: In): Result;
+  /** `place` counts from 0 among merged calls. */
+  reply(reply: BytesReply, input: In, place: number): Result;
   failure?(error: RedstartError, input: In): Result;
 }
 
@@ -33,13 +35,17 @@ interface Call {
   readonly startedAtMs: number;
   readonly resolve: (result: unknown) => void;
   readonly reject: (error: unknown) => void;
-  /** The call parked behind this one. */
+  /** The call parked behind this one, or in a batch the next one merged with it. */
   next: Call | undefined;
+  /** In a batch: the last call merged into this one, how many they are in all, and the index of their run. */
+  last: Call | undefined;
+  times: number;
+  run: number;
 }
 
 interface Batch {
   readonly runs: Call[][];
-  calls: number;
+  readonly calls: Call[];
   bytes: number;
   /** When its oldest call was made, which sets its deadline. */
   startedAtMs: number;
@@ -89,9 +95,13 @@ class Batcher {
   /** Lanes that have parked calls and are no longer in a batch. */
   #freed: number[] = [];
   #incoming: Call[] = [];
+  /** Read once for all the calls between two flushes. */
   #turnStartedAtMs = 0;
+  #turnStarted = false;
+  #batchesUnderWay = 0;
   #building: Batch | undefined;
   #flushScheduled = false;
+  #lastFlushWasLone = true;
   #unsettled = 0;
   #onDrained: (() => void) | undefined;
 
@@ -102,7 +112,8 @@ class Batcher {
   }
 
   add(script: Script, hash: number, input: Input, reader: Reader<Input, unknown>): Promise<unknown> {
-    if (this.#incoming.length === 0) {
+    if (!this.#turnStarted) {
+      this.#turnStarted = true;
       this.#turnStartedAtMs = performance.now();
       this.#scheduleFlush();
     }
@@ -110,7 +121,19 @@ class Batcher {
     return new Promise((resolve, reject) => {
       const lane = hash & (LANES - 1);
       const startedAtMs = this.#turnStartedAtMs;
-      this.#incoming.push({ script, lane, input, reader, startedAtMs, resolve, reject, next: undefined });
+      this.#incoming.push({
+        script,
+        lane,
+        input,
+        reader,
+        startedAtMs,
+        resolve,
+        reject,
+        next: undefined,
+        last: undefined,
+        times: 1,
+        run: 0,
+      });
     });
   }
 
@@ -121,15 +144,25 @@ class Batcher {
   #scheduleFlush(): void {
     if (this.#flushScheduled) return;
     this.#flushScheduled = true;
-    this.#backend.scheduleFlush(this.#flush);
+    this.#backend.scheduleFlush(this.#flush, this.#unsettled === 0 && this.#lastFlushWasLone);
   }
 
   readonly #flush = (): void => {
     this.#flushScheduled = false;
+    this.#lastFlushWasLone = this.#unsettled === 1;
+    this.#turnStarted = false;
     if (this.#freed.length > 0) this.#unpark();
     const incoming = this.#incoming;
     this.#incoming = [];
-    for (const call of incoming) {
+    const wasIdle = this.#batchesUnderWay === 0;
+    for (let index = 0; index < incoming.length; index++) {
+      if (wasIdle && this.#batchesUnderWay > 0) {
+        // Sent together, batches are answered together, and this process and the server take turns to idle.
+        // Giving the first a head start lets each work while the other does.
+        this.#incoming = incoming.slice(index);
+        return this.#scheduleFlush();
+      }
+      const call = incoming[index];
       if (this.#lanes[call.lane] === SENT) this.#park(call);
       else this.#board(call);
     }
@@ -163,37 +196,45 @@ class Batcher {
     this.#freed = [];
   }
 
-  /** Puts a call in the batch being built, in a run that is not before its lane's last one. */
+  /** Puts a call in the batch being built, nowhere before the last call of its lane. */
   #board(call: Call): void {
-    const { script, lane, input } = call;
-    const batch = (this.#building ??= { runs: [], calls: 0, bytes: 0, startedAtMs: call.startedAtMs });
-    const { runs } = batch;
-    const earliest = Math.max(1, this.#lanes[lane], runs.length - RUNS_SEARCHED + 1);
-    let number = runs.length;
-    for (; number >= earliest; number--) {
-      const other = runs[number - 1][0];
-      if (other.script === script && shareArguments(script, other.input, input)) break;
+    const { script, lane, input, startedAtMs } = call;
+    const batch = (this.#building ??= { runs: [], calls: [], bytes: 0, startedAtMs });
+    if (startedAtMs < batch.startedAtMs) batch.startedAtMs = startedAtMs;
+    const { runs, calls } = batch;
+    const previous = this.#lanes[lane] === FREE ? undefined : calls[this.#lanes[lane] - 1];
+    if (previous?.script === script && canMerge(script, previous.input, input)) {
+      previous.last = (previous.last ?? previous).next = call;
+      previous.times++;
+      return;
     }
-    if (number >= earliest) runs[number - 1].push(call);
-    else number = runs.push([call]);
-    this.#lanes[lane] = number;
 
-    if (call.startedAtMs < batch.startedAtMs) batch.startedAtMs = call.startedAtMs;
+    const earliest = Math.max(previous?.run ?? 0, runs.length - RUNS_SEARCHED);
+    let run = runs.length - 1;
+    while (
+      run >= earliest &&
+      !(runs[run][0].script === script && canShareRun(script, runs[run][0].input, input))
+    )
+      run--;
+    if (run >= earliest) runs[run].push(call);
+    else run = runs.push([call]) - 1;
+    call.run = run;
+    this.#lanes[lane] = calls.push(call);
+
     for (const name of script.args) {
-      const value = input[name];
+      const value = input[name] as string | Uint8Array | number;
       if (typeof value !== 'number') batch.bytes += value.length;
     }
-    if (++batch.calls === MOST_CALLS || batch.bytes >= FULL_BYTES) this.#send(batch);
+    if (calls.length === MOST_CALLS || batch.bytes >= FULL_BYTES) this.#send(batch);
   }
 
   #send(batch: Batch): void {
     this.#building = undefined;
     const command: Argument[] = ['EVALSHA', this.#library.program.sha, 0];
     const args: Argument[] = [];
-    for (const run of batch.runs) {
-      for (const call of run) this.#lanes[call.lane] = SENT;
-      encodeRun(run[0].script, run, command, args);
-    }
+    this.#batchesUnderWay++;
+    for (const call of batch.calls) this.#lanes[call.lane] = SENT;
+    for (const run of batch.runs) encodeRun(run[0].script, run, command, args);
     command[2] = command.length - 3;
     for (const argument of args) command.push(argument);
     this.#evaluate(batch, command);
@@ -215,9 +256,11 @@ class Batcher {
   #answer(batch: Batch, replies: (BytesReply | RedstartError)[]): void {
     let index = 0;
     for (const run of batch.runs) {
-      for (const call of run) {
+      for (const first of run) {
         const reply = replies[index++];
-        this.#settle(call, reply instanceof RedstartError ? scriptError(reply) : reply);
+        const outcome = reply instanceof RedstartError ? scriptError(reply) : reply;
+        let place = 0;
+        for (let call: Call | undefined = first; call; call = call.next) this.#settle(call, outcome, place++);
       }
     }
     this.#release(batch);
@@ -227,20 +270,24 @@ class Batcher {
     // When the oldest call ran out of time before the batch could be sent, clearly younger ones wait on.
     const neverSent = hasCode(error, 'TIMEOUT') || hasCode(error, 'UNAVAILABLE');
     const youngAfterMs = neverSent ? batch.startedAtMs + this.#timeoutMs / 20 : Infinity;
-    const calls = batch.runs.flat();
+    const calls = batch.calls.flatMap(unmerged);
     for (const call of calls) {
       if (call.startedAtMs > youngAfterMs) continue;
       const harmless = call.script.readOnly && error.code === 'OUTCOME_UNKNOWN';
-      this.#settle(call, harmless ? (error.cause as RedstartError) : error);
+      this.#settle(call, harmless ? (error.cause as RedstartError) : error, 0);
     }
     for (const call of calls.reverse()) if (call.startedAtMs > youngAfterMs) this.#parkFirst(call);
     this.#release(batch);
   }
 
-  #settle({ reader, input, resolve, reject }: Call, outcome: BytesReply | RedstartError): void {
+  #settle(
+    { reader, input, resolve, reject }: Call,
+    outcome: BytesReply | RedstartError,
+    place: number,
+  ): void {
     this.#unsettled--;
     try {
-      if (!(outcome instanceof RedstartError)) resolve(reader.reply(outcome, input));
+      if (!(outcome instanceof RedstartError)) resolve(reader.reply(outcome, input, place));
       else if (reader.failure) resolve(reader.failure(outcome, input));
       else reject(outcome);
     } catch (error) {
@@ -249,16 +296,23 @@ class Batcher {
   }
 
   #release(batch: Batch): void {
-    for (const run of batch.runs) {
-      for (const { lane } of run) {
-        if (this.#lanes[lane] === FREE) continue;
-        this.#lanes[lane] = FREE;
-        if (this.#parked.size > 0 && this.#parked.has(lane)) this.#freed.push(lane);
-      }
+    this.#batchesUnderWay--;
+    for (const { lane } of batch.calls) {
+      if (this.#lanes[lane] === FREE) continue;
+      this.#lanes[lane] = FREE;
+      if (this.#parked.size > 0 && this.#parked.has(lane)) this.#freed.push(lane);
     }
     if (this.#freed.length > 0) this.#scheduleFlush();
     if (this.#unsettled === 0) this.#onDrained?.();
   }
+}
+
+function unmerged(first: Call): Call[] {
+  const calls: Call[] = [];
+  for (let call: Call | undefined = first; call; call = call.next) calls.push(call);
+  for (const call of calls) call.next = call.last = undefined;
+  first.times = 1;
+  return calls;
 }
 
 function scriptError(error: RedstartError): RedstartError {

@@ -15,17 +15,22 @@ interface ArgumentTypes {
   string: string;
   bytes: Uint8Array;
   number: number;
-  numbers: readonly number[];
 }
 
-type CallArguments = Record<string, 'string' | 'bytes' | 'number'>;
-type SharedArguments = Record<string, keyof ArgumentTypes>;
-type Values<Types extends SharedArguments> = { readonly [Name in keyof Types]: ArgumentTypes[Types[Name]] };
+type Arguments = Record<string, keyof ArgumentTypes>;
+type Values<Types extends Arguments> = { readonly [Name in keyof Types]: ArgumentTypes[Types[Name]] };
 type NoArguments = Record<never, never>;
 
-export type Input = Readonly<Record<string, ArgumentTypes[keyof ArgumentTypes]>>;
+/** A call's keys and arguments by name. It may hold other things too, for the call's reader. */
+export type Input = Readonly<Record<string, unknown>> & { readonly shared?: Values<Arguments> };
 
-interface Definition<Key extends string, Args extends CallArguments, Shared extends SharedArguments> {
+type InputOf<Key extends string, Args extends Arguments, Shared extends Arguments> = Readonly<
+  Record<Key, string>
+> &
+  Values<Args> &
+  (keyof Shared extends never ? unknown : { readonly shared: Values<Shared> });
+
+interface Definition<Key extends string, Args extends Arguments, Shared extends Arguments> {
   keys: readonly Key[];
   args?: Args;
   /** Arguments that many calls have in common, such as a handle's options. They are sent once for a run. */
@@ -33,16 +38,20 @@ interface Definition<Key extends string, Args extends CallArguments, Shared exte
   /** It changes nothing, so a lost reply is a plain failure rather than `OUTCOME_UNKNOWN`. */
   readOnly?: boolean;
   /**
-   * Runs before a run's calls, whose keys are `KEYS[first_key]` to `KEYS[last_key]`. It sees the shared
-   * arguments, and `lua` and `after` see its locals. An error here or in `after` fails the whole run.
+   * Equal calls in a batch become one, whose Lua sees how many there were as `times`. They all get its reply,
+   * and each reader is told its call's place among them.
    */
-  before?: string;
-  /** One call. It checks before it writes, since an error fails this call alone and undoes nothing. */
+  merges?: boolean;
+  /** Declares locals that the calls of a run have in common. It sees the shared arguments, and must not fail. */
+  locals?: string;
+  /**
+   * One call. It checks before it writes, since an error fails this call alone and undoes nothing.
+   * Its first key is `KEYS[key_index]`, and the run's last is `KEYS[last_key]`.
+   */
   lua: string;
-  after?: string;
 }
 
-type AnyDefinition = Definition<string, CallArguments, SharedArguments>;
+type AnyDefinition = Definition<string, Arguments, Arguments>;
 
 export interface Script<In = unknown> {
   readonly library: Library;
@@ -51,6 +60,7 @@ export interface Script<In = unknown> {
   readonly args: readonly string[];
   readonly shared: readonly string[];
   readonly readOnly: boolean;
+  readonly merges: boolean;
   /** Never set: it carries the type of a call's input. */
   readonly input?: In;
 }
@@ -58,8 +68,9 @@ export interface Script<In = unknown> {
 /**
  * Scripts that work on the same keys. Their calls share batches and keep their order.
  *
- * All Lua sees `now`, the server's time in milliseconds, which stands still for a batch. An error whose text
- * starts with `BADDATA ` is reported as `BAD_DATA`. Names that start with `_` are taken.
+ * All Lua sees `call`, which is `redis.call`, and `now`, the server's time in milliseconds, which stands still
+ * for a batch. An error whose text starts with `BADDATA ` is reported as `BAD_DATA`.
+ * Names that start with `_` are taken.
  *
  * @example
  * const leases = new Library(helpers);
@@ -81,14 +92,12 @@ export class Library {
     this.#helpers = helpers;
   }
 
-  /** Each name in `keys`, `args` and `shared` is a Lua local and a property of a call's input. */
+  /** Each name is a Lua local, and a property of a call's input or of that input's `shared`. */
   script<
     const Key extends string,
-    const Args extends CallArguments = NoArguments,
-    const Shared extends SharedArguments = NoArguments,
-  >(
-    definition: Definition<Key, Args, Shared>,
-  ): Script<Readonly<Record<Key, string>> & Values<Args & Shared>> {
+    const Args extends Arguments = NoArguments,
+    const Shared extends Arguments = NoArguments,
+  >(definition: Definition<Key, Args, Shared>): Script<InputOf<Key, Args, Shared>> {
     this.#program = undefined;
     return {
       library: this,
@@ -97,6 +106,7 @@ export class Library {
       args: Object.keys(definition.args ?? {}),
       shared: Object.keys(definition.shared ?? {}),
       readOnly: definition.readOnly ?? false,
+      merges: definition.merges ?? false,
     };
   }
 
@@ -112,91 +122,87 @@ export class Library {
 /** Appends a run's keys to `command`, and its arguments to `args`. */
 export function encodeRun(
   script: Script,
-  calls: readonly { input: Input }[],
+  calls: readonly { input: Input; times: number }[],
   command: Argument[],
   args: Argument[],
 ): void {
-  const first = calls[0].input;
+  const first = calls[0];
   let uniform = true;
-  for (const { input } of calls) {
+  for (const { input, times } of calls) {
     for (const name of script.keys) command.push(input[name] as string);
-    if (uniform && input !== first) for (const name of script.args) uniform &&= input[name] === first[name];
+    uniform &&= times === first.times && agree(script.args, input, first.input);
   }
-  args.push(script.number, calls.length, uniform ? 0 : script.args.length);
-  for (const name of script.shared) {
-    const value = first[name];
-    if (Array.isArray(value)) args.push(value.length, ...(value as number[]));
-    else args.push(value as Argument);
-  }
+  args.push(script.number, calls.length, uniform ? 0 : script.args.length + Number(script.merges));
+  for (const name of script.shared) args.push(first.input.shared![name]);
   for (let index = 0; index < (uniform ? 1 : calls.length); index++) {
     for (const name of script.args) args.push(calls[index].input[name] as Argument);
+    if (script.merges) args.push(calls[index].times);
   }
 }
 
-export function shareArguments(script: Script, one: Input, other: Input): boolean {
-  for (const name of script.shared) {
-    const mine = one[name];
-    const theirs = other[name];
-    if (mine === theirs) continue;
-    if (!Array.isArray(mine) || !Array.isArray(theirs) || mine.length !== theirs.length) return false;
-    if (mine.some((value, index) => value !== theirs[index])) return false;
-  }
+export function canShareRun(script: Script, one: Input, other: Input): boolean {
+  return one.shared === other.shared || agree(script.shared, one.shared!, other.shared!);
+}
+
+export function canMerge(script: Script, one: Input, other: Input): boolean {
+  return (
+    script.merges &&
+    agree(script.keys, one, other) &&
+    agree(script.args, one, other) &&
+    canShareRun(script, one, other)
+  );
+}
+
+function agree(names: readonly string[], one: Input, other: Input): boolean {
+  for (const name of names) if (one[name] !== other[name]) return false;
   return true;
 }
 
-function readLua(type: keyof ArgumentTypes, position: string): string {
-  return type === 'number' ? `ARGV[${position}] + 0` : `ARGV[${position}]`;
+function readArguments(types: Arguments, before: string): string {
+  return Object.entries(types)
+    .map(
+      ([name, type], index) =>
+        `local ${name} = ARGV[${before} + ${index + 1}]${type === 'number' ? ' + 0' : ''}`,
+    )
+    .join('\n');
 }
 
-function sharedLua([name, type]: [string, keyof ArgumentTypes]): string {
-  if (type !== 'numbers') return `_arg = _arg + 1 local ${name} = ${readLua(type, '_arg')}`;
-  // The constructor reserves room, since Lua would otherwise grow the table three times for three numbers.
+/** Makes `_call` run this script, and moves `_arg` to the first call's arguments. */
+function runLua(definition: AnyDefinition): string {
+  const { keys, shared = {}, locals = '', lua } = definition;
+  const args: Arguments = { ...definition.args, ...(definition.merges && { times: 'number' }) };
   return /* lua */ `
-    local ${name}, _length = {nil, nil, nil, nil}, ARGV[_arg + 1] + 0
-    for index = 1, _length do ${name}[index] = ARGV[_arg + 1 + index] + 0 end
-    _arg = _arg + 1 + _length`;
-}
-
-function runLua({ keys, args = {}, shared = {}, before = '', lua, after = '' }: AnyDefinition): string {
-  const types = Object.entries(args);
-  return /* lua */ `
-    ${Object.entries(shared).map(sharedLua).join('\n')}
-    local first_key, last_key, _first_arg = _key + 1, _key + _count * ${keys.length}, _arg
-    _key, _arg = last_key, _arg + (_count - 1) * _stride + ${types.length}
-    _ok, _error = pcall(function()
-      ${before}
-      local function _call(_keys, _args)
-        ${keys.map((name, index) => `local ${name} = KEYS[_keys + ${index}]`).join('\n')}
-        ${types.map(([name, type], index) => `local ${name} = ${readLua(type, `_args + ${index + 1}`)}`).join('\n')}
-        ${lua}
-      end
-      for index = 0, _count - 1 do
-        local ok, reply = pcall(_call, first_key + index * ${keys.length}, _first_arg + index * _stride)
-        if not ok then reply = type(reply) == 'table' and reply or {err = reply} end
-        _replies[_done + index + 1] = reply or false
-      end
-      ${after}
-    end)`;
+    ${readArguments(shared, '_arg')}
+    _arg, _keys, _args = _arg + ${Object.keys(shared).length}, ${keys.length}, ${Object.keys(args).length}
+    local last_key = _key + _count * _keys
+    ${locals}
+    _call = function(key_index, _at)
+      ${keys.map((name, index) => `local ${name} = KEYS[key_index${index > 0 ? ` + ${index}` : ''}]`).join('\n')}
+      ${readArguments(args, '_at')}
+      ${lua}
+    end`;
 }
 
 function programLua(helpers: readonly string[], definitions: readonly AnyDefinition[]): string {
   return /* lua */ `
-    local KEYS, ARGV, pcall = KEYS, ARGV, pcall
-    local _time = redis.call('TIME')
-    local now = _time[1] * 1000 + math.floor(_time[2] / 1000)
+    local KEYS, ARGV, pcall, call = KEYS, ARGV, pcall, redis.call
+    local now = call('TIME')
+    now = now[1] * 1000 + math.floor(now[2] / 1000)
     ${helpers.join('\n')}
-    local _replies, _done, _key, _arg = {}, 0, 0, 0
+    local _replies, _done, _key, _arg = {false}, 0, 0, 0
     while _arg < #ARGV do
-      local _script, _count, _stride, _ok, _error = ARGV[_arg + 1], ARGV[_arg + 2] + 0, ARGV[_arg + 3] + 0
+      local _script, _count, _stride = ARGV[_arg + 1], ARGV[_arg + 2] + 0, ARGV[_arg + 3] + 0
+      local _call, _keys, _args
       _arg = _arg + 3
       ${definitions.map((definition, number) => `if _script == '${number}' then ${runLua(definition)}`).join('\nelse')}
       end
-      if not _ok then
-        for index = 1, _count do
-          _replies[_done + index] = type(_error) == 'table' and _error or {err = _error}
-        end
+      for index = _done + 1, _done + _count do
+        local ok, reply = pcall(_call, _key + 1, _arg)
+        if not ok and type(reply) ~= 'table' then reply = {err = reply} end
+        _replies[index] = reply or false
+        _key, _arg = _key + _keys, _arg + _stride
       end
-      _done = _done + _count
+      _done, _arg = _done + _count, _arg - _stride + _args
     end
     return _replies`;
 }

@@ -1,4 +1,4 @@
-// What this backend must know of a command: whether it can block, and whether it writes.
+// What this backend must know of a command: whether it can block, whether it writes, and what it answers.
 
 import type { Command } from '../../core/backend.ts';
 import { byCommandName, keyword } from '../../core/commands.ts';
@@ -21,19 +21,28 @@ const READS = names(`
 
 export const isRead = byCommandName((name) => READS.has(name));
 
+const PLAIN_WRITES = names(`
+  APPEND DEL EXPIRE GETDEL GETEX HDEL HSET LPOP LPUSH LTRIM MSET PEXPIRE PUBLISH RPOP RPUSH SADD SET SETEX SPOP
+  SREM UNLINK XADD ZADD ZINCRBY ZPOPMAX ZPOPMIN ZREM`);
+const UNBOUNDED_READS = names(
+  'BITFIELD_RO EVAL_RO EVALSHA_RO EXPIRETIME FCALL_RO PEXPIRETIME PFCOUNT PTTL TTL XINFO XPENDING',
+);
+
+/** Whether the reply is sure to hold no integer past 2^53, and no error inside an array. */
+export const hasPlainReply = byCommandName(
+  (name) => PLAIN_WRITES.has(name) || (READS.has(name) && !UNBOUNDED_READS.has(name)),
+);
+
 const waitPlace = byCommandName((name) => {
   if (WAIT_LAST.has(name)) return 'last';
   if (WAIT_FIRST.has(name)) return 'first';
   return WAIT_OPTION.has(name) ? 'option' : 'none';
 });
 
-/**
- * How long the server may hold a command back: undefined for a command that never blocks, 0 for one that does
- * not as it is written, and Infinity for no limit.
- */
-export function blockingWaitMs(command: Command): number | undefined {
+/** How long the server may hold a command back: 0 if it does not block, and Infinity for no limit. */
+export function blockingWaitMs(command: Command): number {
   const place = waitPlace(command[0]);
-  if (place === 'none') return undefined;
+  if (place === 'none') return 0;
   if (place !== 'option') return toWaitMs(command.at(place === 'first' ? 1 : -1), 1000);
   for (let index = 1; index < command.length; index++) {
     const word = keyword(command[index]);

@@ -10,11 +10,11 @@ import type {
 import { storeClosed } from '../../core/errors.ts';
 import { blockingWaitMs } from './commands.ts';
 import { mayPass, type Server } from './failures.ts';
-import type { Convert, Link } from './link.ts';
+import type { Link } from './link.ts';
 import { checkRedisOptions, type Endpoint, type RedisOptions } from './options.ts';
 import { Pool } from './pool.ts';
 import { Reconnector } from './reconnector.ts';
-import { toBytesReply, toReply } from './replies.ts';
+import { asBytes, asText, type ReplyForm } from './replies.ts';
 import { Subscriber } from './subscriber.ts';
 
 /** Connects to one server, trying for up to `timeoutMs`. A refusal that trying again cannot cure rejects at once. */
@@ -56,11 +56,11 @@ class RedisBackend implements Backend {
   }
 
   call(command: Command, startedAtMs?: number): Promise<Reply> {
-    return this.#send(command, toReply, startedAtMs);
+    return this.#send(command, asText, startedAtMs);
   }
 
   callBytes(command: Command, startedAtMs?: number): Promise<BytesReply> {
-    return this.#send(command, toBytesReply, startedAtMs);
+    return this.#send(command, asBytes, startedAtMs);
   }
 
   async lease(): Promise<PrivateConnection> {
@@ -71,8 +71,8 @@ class RedisBackend implements Backend {
       leasedAtMs,
     );
     return {
-      call: (command, startedAtMs) => link.send(command, toReply, startedAtMs),
-      callBytes: (command, startedAtMs) => link.send(command, toBytesReply, startedAtMs),
+      call: (command, startedAtMs) => link.send(command, asText, startedAtMs),
+      callBytes: (command, startedAtMs) => link.send(command, asBytes, startedAtMs),
       release,
     };
   }
@@ -87,8 +87,10 @@ class RedisBackend implements Backend {
     return (this.#subscriber ??= new Subscriber(this.#server)).subscribe(kind, name, listener, onResume);
   }
 
-  scheduleFlush(flush: () => void): void {
-    setImmediate(flush);
+  scheduleFlush(flush: () => void, lone: boolean): void {
+    // node-redis writes at the end of the turn. Handed a command then, it waits for the end of the next.
+    if (lone) void Promise.resolve().then(flush);
+    else setImmediate(flush);
   }
 
   async close(): Promise<void> {
@@ -96,16 +98,12 @@ class RedisBackend implements Backend {
     await Promise.all([this.#shared.close(), this.#pool.close(), this.#subscriber?.close()]);
   }
 
-  #send<Result>(
-    command: Command,
-    convert: Convert<Result>,
-    startedAtMs: number | undefined,
-  ): Promise<Result> {
+  #send<Result>(command: Command, form: ReplyForm<Result>, startedAtMs: number | undefined): Promise<Result> {
     const { link } = this.#shared;
-    const blocks = Boolean(blockingWaitMs(command));
-    if (link && !blocks) return link.send(command, convert, startedAtMs);
+    const blocks = blockingWaitMs(command) > 0;
+    if (link && !blocks) return link.send(command, form, startedAtMs);
     const sinceMs = startedAtMs ?? performance.now();
-    const send = (on: Link): Promise<Result> => on.send(command, convert, sinceMs);
+    const send = (on: Link): Promise<Result> => on.send(command, form, sinceMs);
     return this.#shared.whenUp(blocks ? () => this.#pool.forBlocking(send, sinceMs) : send, sinceMs);
   }
 }

@@ -5,22 +5,25 @@ import {
   createClient,
   ErrorReply,
   TimeoutError,
-  TimeoutReadError,
   type RedisClientOptions,
   type RedisClientType,
 } from '@redis/client';
 import { setMaxListeners } from 'node:events';
 import { isIP } from 'node:net';
-import type { Command } from '../../core/backend.ts';
+import type { Argument, Command } from '../../core/backend.ts';
 import { systemClock } from '../../core/clock.ts';
 import { commandFailed, storeClosed, type RedstartError } from '../../core/errors.ts';
 import { blockingWaitMs, isRead } from './commands.ts';
+import { Deadlines, type Watched } from './deadlines.ts';
 import { connectFailure, outcomeUnknown, timedOut, unavailable, type Server } from './failures.ts';
-import { toWords, TYPE_MAPPING } from './replies.ts';
+import { toWords, type ReplyForm } from './replies.ts';
 
 const LONGEST_PROBE_MS = 1000;
 
-export type Convert<Result> = (raw: unknown) => Result;
+interface Call extends Watched {
+  readonly name: Argument;
+  readonly reject: (error: RedstartError) => void;
+}
 
 type None = Record<string, never>;
 type ClientOptions = RedisClientOptions<None, None, None, 2>;
@@ -32,8 +35,10 @@ export class Link {
   readonly #client: RedisClientType<None, None, None, 2>;
   /** Ends a socket that is still connecting, which node-redis's `destroy` cannot reach. */
   readonly #abort = new AbortController();
-  #unanswered = 0;
-  #onAnswered: (() => void) | undefined;
+  readonly #calls = new Deadlines<Call>((call) => {
+    this.#probe();
+    call.reject(lostReply(call, timedOut(this.#server)));
+  });
   #probing = false;
   /** Whether any call on it has missed its deadline. */
   wasLate = false;
@@ -55,7 +60,7 @@ export class Link {
     const handshake = async (): Promise<void> => {
       await this.#client.connect();
       // Any other refusal, such as an ACL's, still shows that the server is there.
-      await this.#client.sendCommand(['PING'], { timeout: 0 }).catch((error: unknown) => {
+      await this.#client.sendCommand(['PING']).catch((error: unknown) => {
         if (!(error instanceof ErrorReply) || /^(NOAUTH|LOADING|DENIED|ERR max)/.test(error.message))
           throw error;
       });
@@ -67,33 +72,28 @@ export class Link {
     }
   }
 
-  send<Result>(command: Command, convert: Convert<Result>, startedAtMs?: number): Promise<Result> {
-    if (this.failure) return Promise.reject(this.failure);
-    const { timeoutMs } = this.#server;
-    const leftMs =
-      startedAtMs === undefined ? timeoutMs : Math.ceil(startedAtMs + timeoutMs - performance.now());
-    if (leftMs <= 0) return Promise.reject(timedOut(this.#server));
-    let words;
-    try {
-      words = toWords(command);
-    } catch (error) {
-      return Promise.reject(error);
-    }
-    let sent = this.#client.sendCommand(words, leftMs === timeoutMs ? undefined : { timeout: leftMs });
-    // node-redis drops the deadline of a command that can block, once it is sent.
-    const waitMs = blockingWaitMs(command);
-    if (waitMs !== undefined && waitMs !== Infinity) sent = this.#within(leftMs + waitMs, sent);
-    this.#unanswered++;
-    return sent.then(
-      (raw) => {
-        if (--this.#unanswered === 0) this.#onAnswered?.();
-        return convert(raw);
-      },
-      (error: unknown) => {
-        if (--this.#unanswered === 0) this.#onAnswered?.();
-        throw this.#explain(error, command);
-      },
-    );
+  send<Result>(command: Command, form: ReplyForm<Result>, startedAtMs?: number): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      if (this.failure) throw this.failure;
+      const { timeoutMs } = this.#server;
+      const nowMs = performance.now();
+      const timeout = startedAtMs === undefined ? timeoutMs : Math.ceil(startedAtMs + timeoutMs - nowMs);
+      if (timeout <= 0) throw timedOut(this.#server);
+      const words = toWords(command);
+      const { typeMapping, convert } = form(command[0]);
+      const dueAtMs = nowMs + timeout + blockingWaitMs(command);
+      const call: Call = { name: command[0], reject, dueAtMs, previous: undefined, next: undefined };
+      // node-redis drops a command that is still unsent at its `timeout`, and times nothing after that.
+      this.#client.sendCommand(words, { timeout, typeMapping }).then(
+        (raw) => {
+          if (this.#calls.remove(call)) resolve(convert(raw));
+        },
+        (error: unknown) => {
+          if (this.#calls.remove(call)) reject(this.#explain(error, call));
+        },
+      );
+      this.#calls.add(call);
+    });
   }
 
   /** Starts or ends delivery of a channel or a pattern. */
@@ -118,12 +118,13 @@ export class Link {
     this.failure = failure;
     this.#client.destroy();
     this.#abort.abort();
+    this.#calls.stop();
     this.onEnd(failure);
   }
 
   /** Ends it once the calls under way have settled. */
   async close(): Promise<void> {
-    if (this.#unanswered > 0) await new Promise<void>((resolve) => (this.#onAnswered = resolve));
+    await this.#calls.emptied();
     this.end(storeClosed());
   }
 
@@ -145,13 +146,12 @@ export class Link {
     });
   }
 
-  #explain(error: unknown, command: Command): RedstartError {
+  #explain(error: unknown, call: Call): RedstartError {
     if (error instanceof ErrorReply) return commandFailed(error.message);
-    const late = error instanceof TimeoutError || error instanceof TimeoutReadError;
-    if (late) this.#probe();
-    const failure = late ? timedOut(this.#server) : (this.failure ?? unavailable(this.#server, error));
-    const neverSent = error instanceof TimeoutError;
-    return neverSent || isRead(command[0]) ? failure : outcomeUnknown(failure);
+    if (!(error instanceof TimeoutError))
+      return lostReply(call, this.failure ?? unavailable(this.#server, error));
+    this.#probe();
+    return timedOut(this.#server);
   }
 
   /** One late reply proves little. A link that cannot answer PING either is dead, or its server is frozen. */
@@ -160,13 +160,17 @@ export class Link {
     if (this.#probing || this.failure) return;
     this.#probing = true;
     const limitMs = Math.min(this.#server.timeoutMs, LONGEST_PROBE_MS);
-    void this.#within(limitMs, this.#client.sendCommand(['PING'], { timeout: 0 }))
+    void this.#within(limitMs, this.#client.sendCommand(['PING']))
       .catch(ignore)
       .then(() => (this.#probing = false));
   }
 }
 
-function clientOptions({ endpoint, redis, timeoutMs }: Server, signal: AbortSignal): ClientOptions {
+function lostReply({ name }: Call, failure: RedstartError): RedstartError {
+  return isRead(name) ? failure : outcomeUnknown(failure);
+}
+
+function clientOptions({ endpoint, redis }: Server, signal: AbortSignal): ClientOptions {
   const { host, port, tls, database } = endpoint;
   // Node sends no server name unless told to, and hosted servers route by it.
   const servername = tls && !isIP(host) ? host : undefined;
@@ -189,6 +193,7 @@ function clientOptions({ endpoint, redis, timeoutMs }: Server, signal: AbortSign
     maintNotifications: 'disabled',
     disableClientInfo: true,
     socket: socket as RedisClientOptions['socket'],
-    commandOptions: { timeout: timeoutMs, rejectInFlight: true, typeMapping: TYPE_MAPPING },
+    // Every call's options are spread over these. Adding a property that way would double the cost of a call.
+    commandOptions: { timeout: 0, typeMapping: {} },
   };
 }

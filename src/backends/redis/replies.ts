@@ -1,14 +1,35 @@
 // Words on their way to node-redis, and replies on their way back.
 
-import { ErrorReply, RESP_TYPES } from '@redis/client';
-import type { BytesReply, Command, Reply } from '../../core/backend.ts';
+import { ErrorReply, RESP_TYPES, type TypeMapping } from '@redis/client';
+import type { Argument, BytesReply, Command, Reply } from '../../core/backend.ts';
 import { commandFailed, RedstartError, unsendableArgument } from '../../core/errors.ts';
+import { hasPlainReply } from './commands.ts';
 
-/**
- * node-redis rounds an integer past 2^53 unless it is asked for its digits. Those can only be told from a stored
- * string if that comes as bytes. A status is a string too, and `toStatusOrInteger` tells the two apart.
- */
-export const TYPE_MAPPING = { [RESP_TYPES.NUMBER]: String, [RESP_TYPES.BLOB_STRING]: Buffer };
+interface Decoding<Result> {
+  readonly typeMapping: TypeMapping;
+  readonly convert: (raw: unknown) => Result;
+}
+
+/** How to read the reply to the command of this name. */
+export type ReplyForm<Result> = (name: Argument) => Decoding<Result>;
+
+const { NUMBER, BLOB_STRING, SIMPLE_STRING } = RESP_TYPES;
+
+// node-redis rounds an integer past 2^53 unless it is asked for the digits. Those can be told from text only
+// if text comes as bytes, which is slower, so commands whose integers are always small are spared it.
+const PLAIN_TEXT: Decoding<Reply> = { typeMapping: {}, convert: (raw) => raw as Reply };
+const EXACT_TEXT: Decoding<Reply> = {
+  typeMapping: { [NUMBER]: String, [BLOB_STRING]: Buffer, [SIMPLE_STRING]: Buffer },
+  convert: toReply,
+};
+/** A status has to stay a string here, so one that a script made of digits alone reads as an integer. */
+const BYTES: Decoding<BytesReply> = {
+  typeMapping: { [NUMBER]: String, [BLOB_STRING]: Buffer },
+  convert: toBytesReply,
+};
+
+export const asText: ReplyForm<Reply> = (name) => (hasPlainReply(name) ? PLAIN_TEXT : EXACT_TEXT);
+export const asBytes: ReplyForm<BytesReply> = () => BYTES;
 
 export function toWords(command: Command): (string | Buffer)[] {
   return command.map((word, position) => {
@@ -19,15 +40,15 @@ export function toWords(command: Command): (string | Buffer)[] {
   });
 }
 
-export function toReply(raw: unknown): Reply {
-  if (typeof raw === 'string') return toStatusOrInteger(raw);
+function toReply(raw: unknown): Reply {
+  if (typeof raw === 'string') return toInteger(raw);
   if (raw instanceof Buffer) return raw.toString();
   return Array.isArray(raw) ? convertElements(raw, toReply) : null;
 }
 
-export function toBytesReply(raw: unknown): BytesReply {
+function toBytesReply(raw: unknown): BytesReply {
   if (raw instanceof Buffer) return raw;
-  if (typeof raw === 'string') return toStatusOrInteger(raw);
+  if (typeof raw === 'string') return /^-?\d+$/.test(raw) ? toInteger(raw) : raw;
   return Array.isArray(raw) ? convertElements(raw, toBytesReply) : null;
 }
 
@@ -39,8 +60,7 @@ function convertElements<Value>(raw: unknown[], convert: (raw: unknown) => Value
   return raw as (Value | RedstartError)[];
 }
 
-function toStatusOrInteger(text: string): string | number | bigint {
-  if (!/^-?\d+$/.test(text)) return text;
-  const value = Number(text);
-  return Number.isSafeInteger(value) ? value : BigInt(text);
+function toInteger(digits: string): number | bigint {
+  const value = Number(digits);
+  return Number.isSafeInteger(value) ? value : BigInt(digits);
 }

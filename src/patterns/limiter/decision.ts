@@ -19,43 +19,54 @@ export interface Decision {
 export interface Receipt<Take> {
   readonly take: Take;
   readonly takenAtMs: number;
-  readonly born: number;
+  readonly bornAtMs: number;
   refunded: boolean;
 }
 
-// A script's reply: a status byte, then five little-endian doubles.
-const ALLOWED = 1;
-const BANNED = 2;
-const REMAINING = 1;
-const RETRY_AFTER = 9;
-const RESET = 17;
-const TAKEN_AT = 25;
-const BORN = 33;
+// The reply to a number of equal calls is seven little-endian doubles. The first says how many were allowed.
+const ALLOWED = 0;
+const REMAINING = 8;
+const FITS_AFTER = 16;
+const EMPTY_AFTER = 24;
+const BANNED_FOR = 32;
+const TAKEN_AT = 40;
+const BORN_AT = 48;
 
-export function readDecision(reply: BytesReply): Decision {
-  const bytes = reply as Buffer;
+function refusal(bytes: Buffer): Decision {
+  const bannedForMs = bytes.readDoubleLE(BANNED_FOR);
   return {
-    allowed: bytes[0] === ALLOWED,
-    remaining: bytes.readDoubleLE(REMAINING),
-    retryAfterMs: bytes.readDoubleLE(RETRY_AFTER),
-    resetMs: bytes.readDoubleLE(RESET),
-    banned: bytes[0] === BANNED,
+    allowed: false,
+    remaining: bannedForMs > 0 ? 0 : Math.max(0, bytes.readDoubleLE(REMAINING)),
+    retryAfterMs: Math.max(bannedForMs, bytes.readDoubleLE(FITS_AFTER)),
+    resetMs: Math.max(bannedForMs, bytes.readDoubleLE(EMPTY_AFTER)),
+    banned: bannedForMs > 0,
   };
 }
 
-/** Like `readDecision`, and an allowed decision carries a receipt. */
-export function readTake<Take>(reply: BytesReply, take: Take): Decision {
-  const decision = readDecision(reply);
-  if (decision.allowed) {
-    const bytes = reply as Buffer;
-    const receipt = {
-      take,
-      takenAtMs: bytes.readDoubleLE(TAKEN_AT),
-      born: bytes.readDoubleLE(BORN),
-      refunded: false,
-    };
-    new Stamp(decision, receipt);
-  }
+function permission(bytes: Buffer, takenSince: number): Decision {
+  const remaining = bytes.readDoubleLE(REMAINING) + takenSince;
+  return {
+    allowed: true,
+    remaining,
+    retryAfterMs: 0,
+    resetMs: bytes.readDoubleLE(EMPTY_AFTER),
+    banned: false,
+  };
+}
+
+export function readPeek(reply: BytesReply): Decision {
+  const bytes = reply as Buffer;
+  return bytes.readDoubleLE(ALLOWED) > 0 ? permission(bytes, 0) : refusal(bytes);
+}
+
+/** An allowed decision carries a receipt. */
+export function readTake(reply: BytesReply, take: { cost: number }, place: number): Decision {
+  const bytes = reply as Buffer;
+  const laterTakes = bytes.readDoubleLE(ALLOWED) - place - 1;
+  if (laterTakes < 0) return refusal(bytes);
+  const decision = permission(bytes, laterTakes * take.cost);
+  const takenAtMs = bytes.readDoubleLE(TAKEN_AT);
+  new Stamp(decision, { take, takenAtMs, bornAtMs: bytes.readDoubleLE(BORN_AT), refunded: false });
   return decision;
 }
 

@@ -3,9 +3,9 @@ import type { Context } from '../../core/context.ts';
 import { hasCode, invalidArgument, type RedstartError } from '../../core/errors.ts';
 import { escapedName, hashId, idText, ShardedKeys, type Id } from '../../core/keys.ts';
 import { wholeNumber } from '../../core/options.ts';
-import { readDecision, readTake, receiptOf, type Decision } from './decision.ts';
+import { readPeek, readTake, receiptOf, type Decision } from './decision.ts';
 import { readRules, type LimiterOptions, type Rules } from './options.ts';
-import { SCRIPTS, type Ask, type LimiterScripts } from './scripts.ts';
+import { scriptsFor, sharedRules, type Ask, type LimiterScripts, type SharedRules } from './scripts.ts';
 import { joinLine, wakeLine, type WaitOptions } from './waiting.ts';
 
 interface Request extends Ask {
@@ -24,7 +24,7 @@ function readersFor(allowed?: boolean): Readers {
     if (allowed === undefined || error.code === 'CLOSED') throw error;
     return { allowed, remaining: 0, retryAfterMs, resetMs: retryAfterMs, banned: false, error };
   };
-  return { take: { reply: readTake, failure }, peek: { reply: readDecision, failure } };
+  return { take: { reply: readTake, failure }, peek: { reply: readPeek, failure } };
 }
 
 const READERS: Record<Rules['onFailure'], Readers> = {
@@ -47,8 +47,7 @@ export class Limiter {
   readonly #laneSeed: number;
   readonly #scripts: LimiterScripts;
   readonly #readers: Readers;
-  readonly #limits: number[] = [];
-  readonly #banMs: number;
+  readonly #shared: SharedRules;
   readonly #largestCost: number;
 
   /** @internal */
@@ -62,10 +61,9 @@ export class Limiter {
     this.#name = name;
     this.#keys = new ShardedKeys(context.prefix, 'limiter', escaped, part);
     this.#laneSeed = hashId(name);
-    this.#scripts = SCRIPTS[algorithm];
+    this.#scripts = scriptsFor(rules);
     this.#readers = READERS[rules.onFailure];
-    for (const { limit, perMs, burst } of limits) this.#limits.push(limit, perMs, burst);
-    this.#banMs = rules.banMs;
+    this.#shared = sharedRules(rules);
     this.#largestCost = Math.min(...limits.map(({ burst }) => burst));
     context.registry.record('limiter', name, rules);
   }
@@ -74,7 +72,7 @@ export class Limiter {
   take(key: Id, cost = 1): Promise<Decision> {
     // Not async: a second promise would be a large part of what a call costs.
     try {
-      return this.#take(this.#request(key, cost, this.#banMs));
+      return this.#take(this.#request(key, cost));
     } catch (error) {
       return Promise.reject(error);
     }
@@ -82,7 +80,7 @@ export class Limiter {
 
   /** Says whether `take` would be allowed and what is left, without taking anything or starting a ban. */
   async peek(key: Id, cost = 1): Promise<Decision> {
-    const request = this.#request(key, cost, 0);
+    const request = this.#request(key, cost);
     return await this.#context.scripts.run(this.#scripts.peek, request.lane, request, this.#readers.peek);
   }
 
@@ -105,12 +103,12 @@ export class Limiter {
     }
     if (receipt.refunded) return false;
     receipt.refunded = true;
-    const { take, takenAtMs, born } = receipt;
+    const { take, takenAtMs, bornAtMs } = receipt;
     try {
       return await this.#context.scripts.run(
         taker.#scripts.refund,
         take.lane,
-        { ...take, takenAtMs, born },
+        { ...take, takenAtMs, bornAtMs },
         {
           reply: (refunded) => {
             wakeLine(this.#context, take.key);
@@ -127,7 +125,7 @@ export class Limiter {
 
   /** Gives the key its whole quota again, and lifts its ban. */
   async reset(key: Id): Promise<void> {
-    const request = this.#request(key, 1, 0);
+    const request = this.#request(key, 1);
     await this.#context.scripts.run(this.#scripts.reset, request.lane, request, {
       reply: () => wakeLine(this.#context, request.key),
     });
@@ -141,7 +139,10 @@ export class Limiter {
    * await outgoing.wait('github', { timeout: '30s' });
    */
   async wait(key: Id, options: WaitOptions = {}): Promise<Decision> {
-    const request = this.#request(key, (options as WaitOptions | null)?.cost ?? 1, 0);
+    const request = this.#request(key, (options as WaitOptions | null)?.cost ?? 1, {
+      ...this.#shared,
+      banMs: 0,
+    });
     return await joinLine(this.#context, request.key, options, {
       cost: request.cost,
       take: () => this.#take(request),
@@ -149,14 +150,13 @@ export class Limiter {
     });
   }
 
-  #request(key: Id, cost: number, banMs: number): Request {
+  #request(key: Id, cost: number, shared = this.#shared): Request {
     const id = idText('key', key);
     const hash = hashId(id);
     return {
       key: this.#keys.key(id, hash),
       cost: wholeNumber('cost', cost, this.#largestCost),
-      limits: this.#limits,
-      banMs,
+      shared,
       lane: hash ^ this.#laneSeed,
       limiter: this,
     };

@@ -4,7 +4,7 @@ import { checkOptions, durationMs, oneOf, wholeNumber, type Duration } from '../
 const ALGORITHMS = ['sliding', 'fixed', 'bucket'] as const;
 const FAILURE_POLICIES = ['throw', 'allow', 'deny'] as const;
 
-export type Algorithm = (typeof ALGORITHMS)[number];
+export type AlgorithmName = (typeof ALGORITHMS)[number];
 
 /** So much cost in so much time. */
 export interface Limit {
@@ -17,7 +17,7 @@ export interface Limit {
 /** One limit, or several `limits` that must all have room. */
 export type LimiterOptions = (Limit | { limits: readonly Limit[] }) & {
   /** Default `'sliding'`, which never admits more than `limit` in any span of `per`. */
-  algorithm?: Algorithm;
+  algorithm?: AlgorithmName;
   /** After a refusal, refuse the key for this long. */
   ban?: Duration;
   /** What `take`, `peek` and `wait` answer when the server cannot. Default `'throw'`. */
@@ -26,7 +26,7 @@ export type LimiterOptions = (Limit | { limits: readonly Limit[] }) & {
 
 /** The options, checked and filled in, as the registry records them. */
 export interface Rules {
-  algorithm: Algorithm;
+  algorithm: AlgorithmName;
   /** The shortest period first. */
   limits: { limit: number; perMs: number; burst: number }[];
   /** 0 for no ban. */
@@ -54,7 +54,7 @@ export function readRules(options: LimiterOptions): Rules {
 
 function readLimits(
   options: Partial<Limit & { limits: readonly Limit[] }>,
-  algorithm: Algorithm,
+  algorithm: AlgorithmName,
 ): Rules['limits'] {
   const { limits, limit, per, burst } = options;
   if (limits === undefined) return [readLimit('', options, algorithm)];
@@ -70,7 +70,7 @@ function readLimits(
   }).sort((one, other) => one.perMs - other.perMs);
 }
 
-function readLimit(path: string, given: Partial<Limit>, algorithm: Algorithm): Rules['limits'][number] {
+function readLimit(path: string, given: Partial<Limit>, algorithm: AlgorithmName): Rules['limits'][number] {
   const limit = wholeNumber(`${path}limit`, given.limit, LARGEST_LIMIT);
   const perMs = durationMs(`${path}per`, given.per);
   if (given.burst === undefined) return { limit, perMs, burst: limit };

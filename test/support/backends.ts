@@ -1,0 +1,140 @@
+// Runs one suite on every backend.
+//
+//   describeBackends((bed) => {
+//     it('…', async () => {
+//       const { store, clock } = await bed.site();
+//
+// Whatever a test opens through the bed is closed when that test ends.
+
+import { afterAll, beforeAll, describe, onTestFinished } from 'vitest';
+import { openRedis } from '../../src/backends/redis/index.ts';
+import type { Endpoint } from '../../src/backends/redis/options.ts';
+import type { Backend } from '../../src/core/backend.ts';
+import { commandFailed } from '../../src/core/errors.ts';
+import { open, type OpenOptions } from '../../src/index.ts';
+import { parseUrl } from '../../src/store-url.ts';
+import { Store } from '../../src/store.ts';
+import { manualClock, type ManualClock } from '../../src/testing/index.ts';
+import {
+  hasServer,
+  SERVER_KINDS,
+  startRealServer,
+  type RealServer,
+  type ServerKind,
+} from './real-servers.ts';
+
+/** An empty database. */
+export interface Site {
+  store: Store;
+  /** Undefined on `memory:`. */
+  url: string | undefined;
+  /** What its stores have logged. */
+  logs: string[];
+  /** Another client of the same database. On `memory:`, which has one client, it is `store` again. */
+  connect(): Promise<Store>;
+}
+
+export interface Bed {
+  name: string;
+  /** Whether the backend is reached over a socket. */
+  networked: boolean;
+  /** A site in real time. */
+  site(options?: OpenOptions): Promise<Site>;
+  /**
+   * A site whose patterns follow a manual clock. On the engine so does everything else. On a real server only
+   * scripts see it, and it runs far ahead, so that no TTL which they set ever falls due.
+   */
+  timedSite(): Promise<Site & { clock: ManualClock }>;
+}
+
+const FAR_AHEAD_MS = Date.UTC(2100, 0, 1);
+
+export function recordingLogger(logs: string[] = []) {
+  const record = (message: string) => void logs.push(message);
+  return { warn: record, error: record };
+}
+
+/** Opens a store for the length of this test. */
+export async function openForTest(url: string, options: OpenOptions = {}): Promise<Store> {
+  const store = await open(url, { logger: recordingLogger(), ...options });
+  onTestFinished(() => store.close());
+  return store;
+}
+
+async function siteAt(url: string, options: OpenOptions = {}): Promise<Site> {
+  const logs: string[] = [];
+  const connect = () => openForTest(url, { logger: recordingLogger(logs), ...options });
+  const store = await connect();
+  if (url === 'memory:') return { store, logs, url: undefined, connect: async () => store };
+  return { store, logs, url, connect };
+}
+
+function engineBed(name: string, start: (options: OpenOptions) => Promise<string>): Bed {
+  const site = async (options: OpenOptions = {}) => siteAt(await start(options), options);
+  return {
+    name,
+    networked: name !== 'memory:',
+    site,
+    async timedSite() {
+      const clock = manualClock(FAR_AHEAD_MS);
+      return { ...(await site({ clock })), clock };
+    },
+  };
+}
+
+async function startOurServer({ clock }: OpenOptions): Promise<string> {
+  const { serve } = await import('../../src/server/index.ts');
+  const server = await serve({ port: 0, clock });
+  onTestFinished(() => server.close());
+  return server.url;
+}
+
+/** Sends each script with its one TIME call replaced by two more arguments, which hold the clock's time. */
+function withScriptClock(backend: Backend, clock: ManualClock): Backend {
+  const callBytes = backend.callBytes.bind(backend);
+  backend.callBytes = (command, startedAtMs) => {
+    if (command[0] === 'EVALSHA') return Promise.reject(commandFailed('NOSCRIPT'));
+    if (command[0] !== 'EVAL') return callBytes(command, startedAtMs);
+    const source = String(command[1]).replace("call('TIME')", '{table.remove(ARGV), table.remove(ARGV)}');
+    const time = [clock.nowUs() % 1e6, Math.floor(clock.nowMs() / 1000)];
+    return callBytes(['EVAL', source, ...command.slice(2), ...time], startedAtMs);
+  };
+  return backend;
+}
+
+function realBed(kind: ServerKind): Bed {
+  let server: RealServer;
+  beforeAll(async () => void (server = await startRealServer(kind)));
+  afterAll(() => server.stop());
+  const site = async (options?: OpenOptions) => {
+    const found = await siteAt(server.url, options);
+    await found.store.call('FLUSHALL');
+    return found;
+  };
+  return {
+    name: kind,
+    networked: true,
+    site,
+    async timedSite() {
+      const { logs } = await site();
+      const clock = manualClock(FAR_AHEAD_MS);
+      const logger = recordingLogger(logs);
+      const connect = async () => {
+        const endpoint = parseUrl(server.url) as Endpoint;
+        const backend = await openRedis(endpoint, { logger, timeoutMs: 5000, requireServer: true });
+        const store = new Store(withScriptClock(backend, clock), { clock, logger });
+        onTestFinished(() => store.close());
+        return store;
+      };
+      return { store: await connect(), url: server.url, logs, connect, clock };
+    },
+  };
+}
+
+/** With `networked`, leaves out `memory:`. */
+export function describeBackends(define: (bed: Bed) => void, { networked = false } = {}): void {
+  if (!networked) describe('on memory:', () => define(engineBed('memory:', async () => 'memory:')));
+  describe('on our server', () => define(engineBed('our server', startOurServer)));
+  for (const kind of SERVER_KINDS)
+    describe.skipIf(!hasServer(kind))(`on ${kind}`, () => define(realBed(kind)));
+}
