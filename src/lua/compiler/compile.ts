@@ -20,14 +20,20 @@ function labelOf(name: string, room: number): string {
 
 /**
  * Compiles Lua source, one byte to a character. Throws a LuaError if it is not valid. Call it under a budget.
+ * Code outside any function sees the read-only table `topLevel` as its globals.
  *
  * @example compile('return 1 + 1', '@example', environment)(); // 2
  */
-export function compile(source: string, name: string, environment: Environment): LuaFunction {
+export function compile(
+  source: string,
+  name: string,
+  environment: Environment,
+  topLevel = environment.globals,
+): LuaFunction {
   const syntaxLabel = labelOf(name, SYNTAX_LABEL_BYTES);
   try {
     const main = parse(source, syntaxLabel);
-    const unit = new Unit(environment, main.mentionsCoroutines);
+    const unit = new Unit(environment, topLevel, main.mentionsCoroutines);
     const { js } = new StatementWriter(unit).closure(main.node);
     const constants = [...unit.constants.values()].map(
       (constant, at) => `const ${constant}=constants[${at}];`,

@@ -112,8 +112,8 @@ export abstract class ExpressionWriter extends OperationWriter {
   }
 
   protected globals(): LuaTable {
-    const { environment, frame } = this.unit;
-    return (frame.depth === 0 && environment.topLevel) || environment.globals;
+    const { environment, frame, topLevel } = this.unit;
+    return frame.depth === 0 ? topLevel : environment.globals;
   }
 
   private global(name: string, line: number): Code {

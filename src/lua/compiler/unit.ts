@@ -68,6 +68,8 @@ export function isShortString(code: Code): boolean {
 
 export class Unit {
   readonly environment: Environment;
+  /** What code outside any function sees as its globals. */
+  readonly topLevel: LuaTable;
   /** Whether functions are written as generators, so that coroutines can suspend them. */
   readonly isResumable: boolean;
   readonly sites: Site[] = [{ line: 1 }];
@@ -80,7 +82,8 @@ export class Unit {
   frame = new Frame(-1);
   private hiddenCount = 0;
 
-  constructor(environment: Environment, isResumable: boolean) {
+  constructor(environment: Environment, topLevel: LuaTable, isResumable: boolean) {
+    this.topLevel = topLevel;
     this.environment = environment;
     this.isResumable = isResumable;
   }

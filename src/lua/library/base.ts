@@ -77,14 +77,22 @@ function parseUnsigned(text: string, radix: number): number | undefined {
   return value >= 2n ** 64n ? 2 ** 64 : Number(BigInt.asUintN(64, match[1] === '-' ? -value : value));
 }
 
-export function pcall(target: LuaValue, ...args: LuaValue[]): readonly LuaValue[] {
-  checkPresent(arguments.length, 1);
-  try {
-    return append([true], apply(callable(target), args));
-  } catch (thrown) {
-    return [false, caughtValue(thrown)];
-  }
+type Outcome = readonly LuaValue[];
+
+/** A `pcall` whose results for an error are the host's to choose. */
+export function createPcall(failed: (error: LuaValue) => Outcome): (...args: LuaValue[]) => Outcome {
+  return function (target, ...args) {
+    if (target === undefined) checkPresent(arguments.length, 1);
+    try {
+      const results = apply(callable(target), args);
+      return Array.isArray(results) ? append([true], results) : [true, results as LuaValue];
+    } catch (thrown) {
+      return failed(caughtValue(thrown));
+    }
+  };
 }
+
+const pcall = createPcall((error) => [false, error]);
 
 /** How often a handler that itself fails is given its own error. */
 const MAX_HANDLER_RUNS = 200;

@@ -53,7 +53,7 @@ export function checkpoint(): void {
   const nowMs = performance.now();
   meter.fuel = FULL_TANK;
   if (deadlineMs === 0) deadlineMs = nowMs + limits.timeMs;
-  if (nowMs > deadlineMs) throw new LimitError(`Script exceeded its time limit of ${limits.timeMs} ms`, 0);
+  if (nowMs > deadlineMs) throw new LimitError('time', `of ${limits.timeMs} ms`);
   if (nowMs - heapReadAtMs < 1) return;
   heapReadAtMs = nowMs;
   checkHeap(0);
@@ -108,10 +108,7 @@ function checkHeap(comingBytes: number): void {
   isHeapFull = live > safeHeap;
   const allowed = allowance(safeHeap);
   if (live + comingBytes > heapAtStart + allowed) {
-    throw new LimitError(
-      `Script exceeded its memory limit of ${Math.max(0, Math.round(allowed / 2 ** 20))} MB`,
-      0,
-    );
+    throw new LimitError('memory', `of ${Math.max(0, Math.round(allowed / 2 ** 20))} MB`);
   }
   heapToCollectAt = live + allowed / 4;
 }

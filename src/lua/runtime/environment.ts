@@ -6,24 +6,19 @@ export interface EnvironmentOptions {
   variables?: string[];
   /** Runs as the `__index` of the globals. */
   onMissing?: LuaFunction;
-  /** What code outside any function sees in place of the globals. */
-  topLevel?: LuaTable;
 }
 
 /** The global variables of a set of chunks. Lua code can read them and never change them. */
 export class Environment {
   readonly globals: LuaTable;
-  readonly topLevel: LuaTable | undefined;
+
   private readonly variableSlots = new Map<string, number>();
 
-  constructor(
-    members: Record<string, LuaValue>,
-    { variables = [], onMissing, topLevel }: EnvironmentOptions = {},
-  ) {
+  constructor(members: Record<string, LuaValue>, { variables = [], onMissing }: EnvironmentOptions = {}) {
     this.globals = readOnlyTable({ _G: undefined, ...members });
     this.globals.entries[1] = this.globals;
     if (onMissing) this.globals.metatable = readOnlyTable({ __index: onMissing });
-    this.topLevel = topLevel;
+
     for (const name of variables) this.variableSlots.set(name, -this.globals.cursorOf(name));
   }
 

@@ -46,7 +46,14 @@ export class LuaError {
 }
 
 /** A script passed its time or memory limit. No Lua code can catch this. */
-export class LimitError extends LuaError {}
+export class LimitError extends LuaError {
+  readonly limit: 'time' | 'memory';
+
+  constructor(limit: 'time' | 'memory', detail: string) {
+    super(`Script exceeded its ${limit} limit ${detail}`, 0);
+    this.limit = limit;
+  }
+}
 
 /** An operation met a value of the wrong type. */
 export class OperandError extends LuaError {

@@ -1,0 +1,137 @@
+import type { Slice } from '../../bytes/slice.ts';
+import {
+  compile,
+  first,
+  LuaTable,
+  settle,
+  startBudget,
+  stringFromBytes,
+  tostring,
+  type Environment,
+  type Limits,
+  type LuaError,
+  type LuaFunction,
+  type LuaValue,
+  type Results,
+} from '../../lua/index.ts';
+import type { Reply } from '../../resp/reply.ts';
+import type { Args } from '../commands/command.ts';
+import type { Settings } from '../config/directives.ts';
+import type { Context } from '../context.ts';
+import { failure } from '../errors.ts';
+import { Bridge } from './bridge.ts';
+import type { ScriptFlag } from './header.ts';
+import { oneLine, ResultWriter } from './result-writer.ts';
+
+/** A script or a function. */
+export interface Program {
+  /** What its errors call it: a script's SHA-1, or a function's name. */
+  readonly name: string;
+  readonly flags: readonly ScriptFlag[] | undefined;
+  readonly run: (keys: LuaTable, args: LuaTable) => Results;
+}
+
+/** In EVAL and FCALL alike, the keys follow the program and their number. */
+const FIRST_KEY = 3;
+/** Arguments that lie within this many bytes are decoded together. */
+const LONGEST_RUN_BYTES = 64 * 1024;
+
+const LONGEST_SOURCE_BYTES = 64 * 2 ** 20;
+
+export function sourceText(source: Slice): string {
+  if (source.length > LONGEST_SOURCE_BYTES) throw failure('Script source is larger than 64 MB');
+  return source.text();
+}
+
+/** An error's message as a reply gives it, code first. */
+export function messageOf({ value }: LuaError): string {
+  if (!(value instanceof LuaTable)) return `ERR ${oneLine(tostring(value as LuaValue) as string)}`;
+  const message = value.entry('err');
+  return typeof message === 'string' ? oneLine(message) : 'ERR unknown error';
+}
+
+/** Decoding costs far more for each call than for each byte, and a command's words mostly share one buffer. */
+function stringsOf(args: Args, from: number, to: number): LuaTable {
+  const strings: LuaValue[] = [];
+  for (let at = from; at < to;) {
+    const { bytes, start } = args[at];
+    let last = at;
+    for (; last + 1 < to; last++) {
+      const next = args[last + 1];
+      if (next.bytes !== bytes || next.start < args[last].end || next.end - start > LONGEST_RUN_BYTES) break;
+    }
+    const { end } = args[last];
+    const text =
+      last === at && end - start <= LONGEST_RUN_BYTES ? args[at].text() : stringFromBytes(bytes, start, end);
+    for (; at <= last; at++) strings.push(text.slice(args[at].start - start, args[at].end - start));
+  }
+  return new LuaTable(strings);
+}
+
+/** Compiles and runs programs within the limits that the settings give. */
+export class Runner {
+  readonly bridge = new Bridge();
+  private readonly settings: Settings;
+
+  constructor(settings: Settings) {
+    this.settings = settings;
+  }
+
+  limits(): Limits {
+    const { settings } = this;
+    return {
+      timeMs: settings['busy-reply-threshold'] || Infinity,
+      memoryBytes: settings['script-max-memory'],
+    };
+  }
+
+  /** `complaint` goes in front of the message if the source is not valid. */
+  compile(
+    source: string,
+    name: string,
+    environment: Environment,
+    complaint: string,
+    topLevel?: LuaTable,
+  ): LuaFunction {
+    // Compiling takes time in proportion to the source, whose size has its own limit.
+    startBudget({ ...this.limits(), timeMs: Infinity });
+    try {
+      return compile(source, name, environment, topLevel);
+    } catch (thrown) {
+      throw failure(`${complaint}: ${oneLine(settle(thrown).value as string)}`);
+    }
+  }
+
+  /** `args` are the words of EVAL, FCALL or one of their kin. */
+  run(ctx: Context, program: Program, args: Args, keyCount: number, isReadOnly: boolean, reply: Reply): void {
+    const { bridge } = this;
+    const { commands, stats } = ctx.engine;
+    const neverWrites = program.flags?.includes('no-writes');
+    if (isReadOnly && neverWrites === false)
+      throw failure('Can not execute a script with write flag using *_ro command.');
+
+    const limits = this.limits();
+    const mark = reply.mark();
+    let writer: ResultWriter;
+    startBudget(limits);
+    bridge.open(ctx, isReadOnly || neverWrites === true);
+    try {
+      const firstArgument = FIRST_KEY + keyCount;
+      const result = first(
+        program.run(stringsOf(args, FIRST_KEY, firstArgument), stringsOf(args, firstArgument, args.length)),
+      );
+      writer = new ResultWriter(reply, stats, bridge.reply.protocol, limits.memoryBytes);
+      writer.write(result, 0);
+    } catch (thrown) {
+      const error = settle(thrown);
+      const { origin, value } = error;
+      const place = origin ? ` script: ${program.name}, on ${oneLine(origin.source)}:${origin.line}.` : '';
+      reply.rewind(mark);
+      writer = new ResultWriter(reply, stats, 2, 0);
+      writer.error(messageOf(error) + place, value instanceof LuaTable ? value : undefined);
+    } finally {
+      bridge.close();
+    }
+    if (writer.hasWrittenError) stats.of(commands.find(args)!.id).failed++;
+  }
+}
