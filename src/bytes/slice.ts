@@ -1,0 +1,149 @@
+/** Up to this many bytes, a loop beats the cost of calling into Node. */
+const SHORT = 48;
+
+/**
+ * A range of a buffer, which it does not own: a command's argument lasts until the command returns, and a
+ * stored value until its key next changes. `clone` keeps one for longer.
+ *
+ * "Text" here means one character for each byte (Latin-1), so any bytes survive the round trip.
+ */
+export class Slice {
+  readonly bytes: Buffer;
+  readonly start: number;
+  readonly end: number;
+
+  constructor(bytes: Buffer, start: number, end: number) {
+    this.bytes = bytes;
+    this.start = start;
+    this.end = end;
+  }
+
+  static of(bytes: Buffer): Slice {
+    return new Slice(bytes, 0, bytes.length);
+  }
+
+  static fromText(text: string): Slice {
+    const bytes = Buffer.allocUnsafe(text.length);
+    return new Slice(bytes, 0, writeText(text, bytes, 0));
+  }
+
+  get length(): number {
+    return this.end - this.start;
+  }
+
+  /** The byte at `index`, which must be in range. */
+  at(index: number): number {
+    return this.bytes[this.start + index];
+  }
+
+  sub(from: number, to: number = this.length): Slice {
+    return new Slice(this.bytes, this.start + from, this.start + to);
+  }
+
+  /** The same bytes, not a copy of them. */
+  view(): Buffer {
+    return this.bytes.subarray(this.start, this.end);
+  }
+
+  clone(): Slice {
+    const bytes = Buffer.allocUnsafe(this.length);
+    return new Slice(bytes, 0, this.copyTo(bytes, 0));
+  }
+
+  /** Returns the offset after the copy. */
+  copyTo(target: Buffer, at: number): number {
+    return copyBytes(this.bytes, this.start, this.end, target, at);
+  }
+
+  equals(other: Slice): boolean {
+    return this.length === other.length && this.matchesAt(other.bytes, other.start);
+  }
+
+  /** Whether `other` holds these bytes from offset `at`. */
+  matchesAt(other: Buffer, at: number): boolean {
+    const { bytes, start, end } = this;
+    if (end - start > SHORT * 2) return bytes.compare(other, at, at + end - start, start, end) === 0;
+    // Names share their beginnings far more often than their ends.
+    for (let mine = end - 1, theirs = at + mine - start; mine >= start; mine--, theirs--) {
+      if (bytes[mine] !== other[theirs]) return false;
+    }
+    return true;
+  }
+
+  /** Byte order: negative when this sorts first. */
+  compare(other: Slice): number {
+    const shared = Math.min(this.length, other.length);
+    if (shared > SHORT * 4)
+      return this.bytes.compare(other.bytes, other.start, other.end, this.start, this.end);
+    for (let index = 0; index < shared; index++) {
+      const difference = this.bytes[this.start + index] - other.bytes[other.start + index];
+      if (difference !== 0) return difference;
+    }
+    return this.length - other.length;
+  }
+
+  text(): string {
+    const { bytes, start, end } = this;
+    if (end - start > 12) return bytes.toString('latin1', start, end);
+    if (end - start <= 6) return tinyText(bytes, start, end - start);
+    return tinyText(bytes, start, 6) + tinyText(bytes, start + 6, end - start - 6);
+  }
+
+  utf8(): string {
+    const { bytes, start, end } = this;
+    if (end - start <= 12) {
+      let highBits = 0;
+      for (let at = start; at < end; at++) highBits |= bytes[at];
+      if (highBits < 0x80) return this.text();
+    }
+    return bytes.toString('utf8', start, end);
+  }
+}
+
+export const EMPTY_SLICE: Slice = Slice.of(Buffer.alloc(0));
+
+/** A fixed number of arguments lets V8 build the string inline, several times faster than `toString`. */
+function tinyText(b: Buffer, at: number, length: number): string {
+  switch (length) {
+    case 0:
+      return '';
+    case 1:
+      return String.fromCharCode(b[at]);
+    case 2:
+      return String.fromCharCode(b[at], b[at + 1]);
+    case 3:
+      return String.fromCharCode(b[at], b[at + 1], b[at + 2]);
+    case 4:
+      return String.fromCharCode(b[at], b[at + 1], b[at + 2], b[at + 3]);
+    case 5:
+      return String.fromCharCode(b[at], b[at + 1], b[at + 2], b[at + 3], b[at + 4]);
+    default:
+      return String.fromCharCode(b[at], b[at + 1], b[at + 2], b[at + 3], b[at + 4], b[at + 5]);
+  }
+}
+
+/** Copies between ranges that do not overlap, and returns the offset after the copy. */
+export function copyBytes(source: Buffer, start: number, end: number, target: Buffer, at: number): number {
+  if (end - start > SHORT) return at + source.copy(target, at, start, end);
+  for (let from = start; from < end; from++) target[at++] = source[from];
+  return at;
+}
+
+/** Writes one byte for each character, and returns the offset after them. */
+export function writeText(text: string, target: Buffer, at: number): number {
+  const length = text.length;
+  if (length > SHORT / 2) return at + target.write(text, at, 'latin1');
+  for (let index = 0; index < length; index++) target[at + index] = text.charCodeAt(index);
+  return at + length;
+}
+
+const NOT_ASCII = /[\x80-\uffff]/;
+
+/** The text whose characters are the UTF-8 bytes of a JavaScript string. */
+export function textOfString(string: string): string {
+  return NOT_ASCII.test(string) ? Buffer.from(string).toString('latin1') : string;
+}
+
+export function stringOfText(text: string): string {
+  return NOT_ASCII.test(text) ? Buffer.from(text, 'latin1').toString() : text;
+}

@@ -1,0 +1,133 @@
+import { formatDouble } from '../bytes/double.ts';
+import { LONGEST_INTEGER, writeInteger, type Int64 } from '../bytes/integer.ts';
+import { writeText, type Slice } from '../bytes/slice.ts';
+import type { ByteWriter } from '../bytes/writer.ts';
+import { Reply } from './reply.ts';
+import { ARRAY, BULK, CR, INTEGER, LF, MAP, PUSH, SET, VERBATIM } from './symbols.ts';
+
+const LONGEST_HEADER = LONGEST_INTEGER + 3;
+
+/** Writes RESP2 or RESP3. */
+export class RespReply extends Reply {
+  out: ByteWriter;
+
+  constructor(out: ByteWriter) {
+    super();
+    this.out = out;
+  }
+
+  mark(): number {
+    return this.out.length;
+  }
+
+  rewind(mark: number): void {
+    this.out.length = mark;
+  }
+
+  override ok(): void {
+    this.out.text('+OK\r\n');
+  }
+
+  status(text: string): void {
+    this.line('+', text);
+  }
+
+  error(text: string): void {
+    this.line('-', text);
+  }
+
+  integer(value: Int64): void {
+    this.header(INTEGER, value);
+  }
+
+  bulk(value: Slice): void {
+    const { out } = this;
+    const bytes = out.reserve(LONGEST_HEADER + value.length + 2);
+    out.length = endLine(bytes, value.copyTo(bytes, writeHeader(BULK, value.length, bytes, out.length)));
+  }
+
+  text(value: string): void {
+    this.blob(BULK, value);
+  }
+
+  null(): void {
+    this.out.text(this.protocol === 2 ? '$-1\r\n' : '_\r\n');
+  }
+
+  array(length: number): void {
+    this.header(ARRAY, length);
+  }
+
+  override nullArray(): void {
+    this.out.text(this.protocol === 2 ? '*-1\r\n' : '_\r\n');
+  }
+
+  override map(size: number): void {
+    if (this.protocol === 2) super.map(size);
+    else this.header(MAP, size);
+  }
+
+  override set(size: number): void {
+    this.header(this.protocol === 2 ? ARRAY : SET, size);
+  }
+
+  override push(length: number): void {
+    this.header(this.protocol === 2 ? ARRAY : PUSH, length);
+  }
+
+  override double(value: number): void {
+    if (this.protocol === 2) super.double(value);
+    else this.line(',', formatDouble(value));
+  }
+
+  override boolean(value: boolean): void {
+    if (this.protocol === 2) super.boolean(value);
+    else this.line('#', value ? 't' : 'f');
+  }
+
+  override bigNumber(digits: string): void {
+    if (this.protocol === 2) super.bigNumber(digits);
+    else this.line('(', digits);
+  }
+
+  override verbatim(value: string, format = 'txt'): void {
+    if (this.protocol === 2) super.verbatim(value);
+    else this.blob(VERBATIM, `${format}:${value}`);
+  }
+
+  private header(symbol: number, value: Int64): void {
+    const { out } = this;
+    out.length = writeHeader(symbol, value, out.reserve(LONGEST_HEADER), out.length);
+  }
+
+  private blob(symbol: number, text: string): void {
+    const { out } = this;
+    const bytes = out.reserve(LONGEST_HEADER + text.length + 2);
+    out.length = endLine(bytes, writeText(text, bytes, writeHeader(symbol, text.length, bytes, out.length)));
+  }
+
+  /** A line break in the text would end the reply early and let the rest pass for another. */
+  private line(symbol: string, text: string): void {
+    const { out } = this;
+    const bytes = out.reserve(text.length + 3);
+    const start = writeText(symbol, bytes, out.length);
+    const end = writeText(text, bytes, start);
+    for (let at = start; at < end; at++) if (bytes[at] === CR || bytes[at] === LF) bytes[at] = 0x20;
+    out.length = endLine(bytes, end);
+  }
+}
+
+function writeHeader(symbol: number, value: Int64, bytes: Buffer, at: number): number {
+  bytes[at] = symbol;
+  if (typeof value === 'number' && value >= 0 && value < 10) {
+    bytes[at + 1] = 0x30 + value;
+    return endLine(bytes, at + 2);
+  }
+  return endLine(bytes, writeInteger(value, bytes, at + 1));
+}
+
+function endLine(bytes: Buffer, at: number): number {
+  bytes[at] = CR;
+  bytes[at + 1] = LF;
+  return at + 2;
+}
