@@ -1,0 +1,162 @@
+/**
+ * All stored data lives in pages of bytes outside the JavaScript heap, so the garbage collector never
+ * walks it and its size is known exactly. A page is cut into equal slots of one size class.
+ *
+ *   Ref:  | page: 18 bits | slot: 14 bits |      0 is "nothing"
+ *
+ * A free slot's first word holds the next free slot of its page. A class starts with small pages and doubles
+ * them, and a page goes back to the system when its last slot is freed.
+ */
+
+/** The address of an allocation. */
+export type Ref = number;
+
+export class OutOfMemoryError extends Error {}
+
+const SLOT_BITS = 14;
+const SLOT_MASK = (1 << SLOT_BITS) - 1;
+const MOST_PAGES = 2 ** (32 - SLOT_BITS);
+const SMALLEST_PAGE = 1024;
+const FULL_PAGE = 256 * 1024;
+const LARGEST_ALLOCATION = 2 ** 31 - 2 ** 27;
+const NO_SLOT = -1;
+
+/** Sizes step by 4 bytes up to 64, then by an eighth of each power of two. */
+function classOf(size: number): number {
+  if (size <= 64) return (size + 3) >> 2;
+  const shift = 28 - Math.clz32(size - 1);
+  return (shift << 3) + ((size - 1) >> shift) - 15;
+}
+
+function slotSizeOf(sizeClass: number): number {
+  return sizeClass <= 16 ? sizeClass << 2 : (((sizeClass - 1) & 7) + 9) * 2 ** (((sizeClass - 1) >> 3) + 1);
+}
+
+class SizeClass {
+  readonly slotSize: number;
+  /** Pages with a free slot. The last one is filled first. */
+  readonly open: Page[] = [];
+  heldBytes = 0;
+
+  constructor(slotSize: number) {
+    this.slotSize = slotSize;
+  }
+}
+
+export class Page {
+  readonly bytes: Buffer;
+  readonly words: Int32Array;
+  /** Only slots above 64 bytes are aligned for doubles. */
+  readonly doubles: Float64Array;
+  readonly slotSize: number;
+  readonly slotCount: number;
+  readonly index: number;
+  readonly sizeClass: SizeClass;
+  usedSlots = 0;
+  firstFree = NO_SLOT;
+  /** Where it stands in its class's `open` list. */
+  openAt = 0;
+
+  constructor(index: number, sizeClass: SizeClass, slotCount: number) {
+    const length = slotCount * sizeClass.slotSize;
+    this.bytes = Buffer.allocUnsafeSlow(length);
+    this.words = new Int32Array(this.bytes.buffer, 0, length >> 2);
+    this.doubles = new Float64Array(this.bytes.buffer, 0, length >> 3);
+    this.slotSize = sizeClass.slotSize;
+    this.slotCount = slotCount;
+    this.index = index;
+    this.sizeClass = sizeClass;
+  }
+
+  /** Where an allocation starts in `bytes`. */
+  offsetOf(ref: Ref): number {
+    return Math.imul(ref & SLOT_MASK, this.slotSize);
+  }
+}
+
+export const NO_PAGE = new Page(0, new SizeClass(4), 0);
+
+export class Arena {
+  /** The bytes of all slots in use. */
+  usedBytes = 0;
+  /** The bytes of all pages. */
+  heldBytes = 0;
+  private readonly pages: Page[] = [NO_PAGE];
+  private readonly vacantPages: number[] = [];
+  private readonly classes: (SizeClass | undefined)[] = Array.from({
+    length: classOf(LARGEST_ALLOCATION) + 1,
+  });
+
+  pageOf(ref: Ref): Page {
+    return this.pages[ref >>> SLOT_BITS];
+  }
+
+  /** The bytes that an allocation really has, which is at least what was asked for. */
+  sizeOf(ref: Ref): number {
+    return this.pageOf(ref).slotSize;
+  }
+
+  /** Whether an allocation can hold `size` bytes without wasting much. The slack stops it moving to and fro. */
+  suits(ref: Ref, size: number): boolean {
+    const slotSize = this.sizeOf(ref);
+    return size <= slotSize && slotSize - size <= 8 + (slotSize >> 2);
+  }
+
+  /** The contents are whatever was there before. Throws OutOfMemoryError, and then nothing has changed. */
+  allocate(size: number): Ref {
+    if (size > LARGEST_ALLOCATION) throw new OutOfMemoryError();
+    const index = classOf(size);
+    const sizeClass = (this.classes[index] ??= new SizeClass(slotSizeOf(index)));
+    const { open } = sizeClass;
+    const page = open.length > 0 ? open[open.length - 1] : this.addPage(sizeClass);
+    let slot = page.firstFree;
+    if (slot === NO_SLOT) slot = page.usedSlots;
+    else page.firstFree = page.words[Math.imul(slot, page.slotSize) >> 2];
+    if (++page.usedSlots === page.slotCount) open.pop();
+    this.usedBytes += page.slotSize;
+    return (page.index << SLOT_BITS) | slot;
+  }
+
+  free(ref: Ref): void {
+    const page = this.pageOf(ref);
+    const { open } = page.sizeClass;
+    page.words[page.offsetOf(ref) >> 2] = page.firstFree;
+    page.firstFree = ref & SLOT_MASK;
+    this.usedBytes -= page.slotSize;
+    if (page.usedSlots-- === page.slotCount) page.openAt = open.push(page) - 1;
+    // One empty page is kept, or a key that comes and goes would make and drop a page each time.
+    if (page.usedSlots === 0 && (open.length > 1 || page.slotSize > FULL_PAGE)) this.dropPage(page);
+  }
+
+  private addPage(sizeClass: SizeClass): Page {
+    const index = this.vacantPages.at(-1) ?? this.pages.length;
+    if (index === MOST_PAGES) throw new OutOfMemoryError();
+    const wantedBytes = Math.min(FULL_PAGE, Math.max(SMALLEST_PAGE, sizeClass.heldBytes));
+    const slotCount = Math.min(SLOT_MASK + 1, Math.max(1, Math.floor(wantedBytes / sizeClass.slotSize)));
+    let page: Page;
+    try {
+      page = new Page(index, sizeClass, slotCount);
+    } catch (cause) {
+      throw new OutOfMemoryError('The system refused memory', { cause });
+    }
+    this.vacantPages.pop();
+    this.pages[index] = page;
+    page.openAt = sizeClass.open.push(page) - 1;
+    sizeClass.heldBytes += page.bytes.length;
+    this.heldBytes += page.bytes.length;
+    return page;
+  }
+
+  private dropPage(page: Page): void {
+    const { sizeClass } = page;
+    const last = sizeClass.open.pop()!;
+    if (last !== page) {
+      sizeClass.open[page.openAt] = last;
+      last.openAt = page.openAt;
+    }
+    sizeClass.heldBytes -= page.bytes.length;
+    this.heldBytes -= page.bytes.length;
+    this.pages[page.index] = NO_PAGE;
+    this.vacantPages.push(page.index);
+  }
+}

@@ -1,0 +1,216 @@
+/**
+ * An index of records by name: the keyspace, and every large hash, set and sorted set.
+ *
+ * It is an extendible hash table. The top bits of a hash choose a segment through a directory, and the next
+ * bits a slot in it, with linear probing. A full segment splits alone, so growth never pauses for long and
+ * never holds two copies of the table. Slots stand in the order of their hashes whatever the table's shape,
+ * so a scan's cursor is simply a hash: nothing is missed or repeated while the table grows or shrinks.
+ *
+ *   slot:    | hash: 4 | ref: 4 |
+ *   record:  | the owner's header | name element | the owner's payload |
+ */
+import type { Slice } from '../../bytes/slice.ts';
+import { OutOfMemoryError, type Arena, type Ref } from './arena.ts';
+import { elementEquals, readElement } from './element.ts';
+import { keyedHash } from './keyed-hash.ts';
+import type { Random } from './random.ts';
+import { Segment } from './segment.ts';
+
+const FEWEST_SLOT_BITS = 3;
+/** The size of every segment once there are several. */
+const MOST_SLOT_BITS = 12;
+const HASH_SPACE = 2 ** 32;
+
+export class HashTable {
+  size = 0;
+  /** The bytes of its records and its slots. */
+  byteSize = 0;
+  readonly arena: Arena;
+  private readonly nameOffset: number;
+  // Each table has its own key: filling one in the scan order of another would otherwise crowd its slots.
+  private readonly key0: number;
+  private readonly key1: number;
+  private directory: Segment[];
+  private depth = 0;
+  private readonly segments: Segment[] = [];
+
+  constructor(arena: Arena, random: Random, nameOffset: number) {
+    this.arena = arena;
+    this.nameOffset = nameOffset;
+    this.key0 = random.int32();
+    this.key1 = random.int32();
+    this.directory = [this.enlist(new Segment(arena, FEWEST_SLOT_BITS, 0))];
+  }
+
+  hash(name: Slice): number {
+    return keyedHash(name, this.key0, this.key1);
+  }
+
+  nameOf(ref: Ref): Slice {
+    const page = this.arena.pageOf(ref);
+    return readElement(page.bytes, page.offsetOf(ref) + this.nameOffset);
+  }
+
+  /** The record with this name, or 0. */
+  find(name: Slice, hash: number): Ref {
+    const segment = this.segmentOf(hash);
+    const { words, base, mask } = segment;
+    for (let slot = segment.homeOf(hash); ; slot = (slot + 1) & mask) {
+      const ref = words[base + slot * 2 + 1];
+      if (ref === 0) return 0;
+      if (words[base + slot * 2] !== hash) continue;
+      const page = this.arena.pageOf(ref);
+      if (elementEquals(page.bytes, page.offsetOf(ref) + this.nameOffset, name)) return ref;
+    }
+  }
+
+  /** Allocates a record for a name that is not in the table. The caller writes it. */
+  add(hash: number, size: number): Ref {
+    let segment = this.segmentOf(hash);
+    while (segment.isCrowded()) {
+      this.grow(segment, hash);
+      segment = this.segmentOf(hash);
+    }
+    const ref = this.arena.allocate(size);
+    segment.insert(hash, ref);
+    this.size++;
+    this.byteSize += this.arena.sizeOf(ref);
+    return ref;
+  }
+
+  /** Puts a newly allocated record in the place of another, which is freed. */
+  replace(hash: number, old: Ref, ref: Ref): void {
+    this.segmentOf(hash).replace(hash, old, ref);
+    this.byteSize += this.arena.sizeOf(ref) - this.arena.sizeOf(old);
+    this.arena.free(old);
+  }
+
+  /** Removes and frees a record. */
+  remove(hash: number, ref: Ref): void {
+    const segment = this.segmentOf(hash);
+    segment.remove(hash, ref);
+    this.size--;
+    this.byteSize -= this.arena.sizeOf(ref);
+    this.arena.free(ref);
+    if (!segment.isSparse()) return;
+    try {
+      this.shrink(segment, hash);
+    } catch (error) {
+      // Deleting must work when memory is short, and a roomy table is still a correct one.
+      if (!(error instanceof OutOfMemoryError)) throw error;
+    }
+  }
+
+  /** Each record is equally likely. The table must not be empty. */
+  pick(random: Random): Ref {
+    const { segments } = this;
+    for (;;) {
+      const segment = segments[random.below(segments.length)];
+      const ref = segment.refAt(random.int32() & segment.mask);
+      if (ref !== 0) return ref;
+    }
+  }
+
+  /** Adds about `count` records to `found`, and returns the cursor to go on from, which is 0 at the end. */
+  scan(cursor: number, count: number, found: Ref[]): number {
+    const wanted = found.length + count;
+    let from = cursor;
+    do {
+      from = this.segmentOf(from).collect(from, Math.max(wanted - found.length, 4), found);
+    } while (from < HASH_SPACE && found.length < wanted);
+    return from % HASH_SPACE;
+  }
+
+  /** The table must not gain or lose records meanwhile. */
+  forEach(visit: (ref: Ref) => void): void {
+    for (const segment of this.segments) segment.forEach(visit);
+  }
+
+  /** Frees one segment's records, and returns true once all is freed. The table has no other use after it. */
+  releaseSome(beforeFree?: (ref: Ref) => void): boolean {
+    const segment = this.segments.pop();
+    segment?.forEach((ref) => {
+      beforeFree?.(ref);
+      this.arena.free(ref);
+    });
+    if (segment) this.arena.free(segment.ref);
+    return this.segments.length === 0;
+  }
+
+  private segmentOf(hash: number): Segment {
+    return this.directory[this.indexOf(hash)];
+  }
+
+  private indexOf(hash: number): number {
+    // Two shifts, because a shift by 32 would be a shift by 0.
+    return (hash >>> 1) >>> (31 - this.depth);
+  }
+
+  private grow(segment: Segment, hash: number): void {
+    if (segment.slotBits < MOST_SLOT_BITS) return this.rebuild([segment], hash, segment.slotBits + 1, 0);
+    const depth = segment.depth + 1;
+    if (depth + MOST_SLOT_BITS > 32) throw new OutOfMemoryError();
+    if (depth > this.depth) {
+      const { directory } = this;
+      this.directory = Array.from({ length: directory.length * 2 }, (_, index) => directory[index >> 1]);
+      this.depth++;
+    }
+    this.rebuild([segment], hash, MOST_SLOT_BITS, depth);
+  }
+
+  private shrink(segment: Segment, hash: number): void {
+    if (segment.depth === 0) {
+      if (segment.slotBits > FEWEST_SLOT_BITS) this.rebuild([segment], hash, segment.slotBits - 1, 0);
+      return;
+    }
+    const sibling = this.segmentOf(hash ^ (1 << (32 - segment.depth)));
+    if (sibling.depth !== segment.depth || !segment.fitsWith(sibling)) return;
+    this.rebuild([segment, sibling], hash, MOST_SLOT_BITS, segment.depth - 1);
+    if (this.segments.length * 4 < this.directory.length) this.shrinkDirectory();
+    const merged = this.segmentOf(hash);
+    if (merged.isSparse()) this.shrink(merged, hash);
+  }
+
+  private shrinkDirectory(): void {
+    while (this.segments.every((segment) => segment.depth < this.depth)) {
+      this.directory = this.directory.filter((_, index) => index % 2 === 0);
+      this.depth--;
+    }
+  }
+
+  /** Moves the records of `old`, which cover `hash`, into one new segment, or into two if they are deeper. */
+  private rebuild(old: Segment[], hash: number, slotBits: number, depth: number): void {
+    const fresh = [new Segment(this.arena, slotBits, depth)];
+    try {
+      if (depth > old[0].depth) fresh.push(new Segment(this.arena, slotBits, depth));
+    } catch (error) {
+      this.arena.free(fresh[0].ref);
+      throw error;
+    }
+    const span = 1 << (this.depth - depth);
+    const first = this.indexOf(hash) & -(span * fresh.length);
+    fresh.forEach((segment, index) => {
+      this.directory.fill(this.enlist(segment), first + index * span, first + (index + 1) * span);
+    });
+    for (const segment of old) {
+      segment.moveInto(fresh[0], fresh[fresh.length - 1]);
+      this.retire(segment);
+    }
+  }
+
+  private enlist(segment: Segment): Segment {
+    segment.listedAt = this.segments.push(segment) - 1;
+    this.byteSize += this.arena.sizeOf(segment.ref);
+    return segment;
+  }
+
+  private retire(segment: Segment): void {
+    const last = this.segments.pop()!;
+    if (last !== segment) {
+      this.segments[segment.listedAt] = last;
+      last.listedAt = segment.listedAt;
+    }
+    this.byteSize -= this.arena.sizeOf(segment.ref);
+    this.arena.free(segment.ref);
+  }
+}

@@ -1,0 +1,82 @@
+import type { Slice } from '../../bytes/slice.ts';
+import { elementEnd, readElement } from './element.ts';
+import { NOT_FOUND, PackedPairs } from './packed-pairs.ts';
+import type { Random } from './random.ts';
+import { packScore, unpackScore, type Ranking, type RankVisitor } from './ranking.ts';
+import type { Region } from './region.ts';
+
+/** A score's element: one byte of length and eight of value. */
+const SCORE_SIZE = 9;
+
+/** A small sorted set, as packed pairs of member and score that are kept in order. */
+export class PackedRanking implements Ranking {
+  private readonly pairs: PackedPairs;
+
+  constructor(region: Region) {
+    this.pairs = new PackedPairs(region);
+  }
+
+  get size(): number {
+    return this.pairs.size;
+  }
+
+  scoreOf(member: Slice): number | undefined {
+    const score = this.pairs.get(member);
+    return score && unpackScore(score.bytes, score.start);
+  }
+
+  set(member: Slice, score: number): void {
+    const { pairs } = this;
+    const old = pairs.find(member);
+    const oldOffset = old - pairs.first();
+    const at = pairs.skip(pairs.first(), this.countBefore(score, member, false));
+    // Insert before removing, so that a failed allocation loses nothing.
+    pairs.insertAt(at, member, packScore(score));
+    if (old !== NOT_FOUND) pairs.removeAt(pairs.skip(pairs.first() + oldOffset, at <= old ? 1 : 0), 1);
+  }
+
+  delete(member: Slice): boolean {
+    return this.pairs.delete(member);
+  }
+
+  deleteRange(from: number, count: number): void {
+    this.pairs.removeAt(this.pairs.skip(this.pairs.first(), from), count);
+  }
+
+  countBefore(score: number, member: Slice | undefined, orEqual: boolean): number {
+    const { bytes, end } = this.pairs.region;
+    let count = 0;
+    for (let at = this.pairs.first(); at < end; count++) {
+      const scoreAt = elementEnd(bytes, at);
+      const stored = unpackScore(bytes, scoreAt + 1);
+      if (stored > score) break;
+      if (!(stored < score)) {
+        const order = member ? readElement(bytes, at).compare(member) : 0;
+        if (order > 0 || (order === 0 && !orEqual)) break;
+      }
+      at = scoreAt + SCORE_SIZE;
+    }
+    return count;
+  }
+
+  forRange(from: number, count: number, isReversed: boolean, visit: RankVisitor): void {
+    const { bytes } = this.pairs.region;
+    const members: Slice[] = [];
+    for (let at = this.pairs.skip(this.pairs.first(), from); members.length < count;) {
+      const member = readElement(bytes, at);
+      members.push(member);
+      at = member.end + SCORE_SIZE;
+    }
+    if (isReversed) members.reverse();
+    for (const member of members) visit(member, unpackScore(bytes, member.end + 1));
+  }
+
+  scan(_cursor: number, _count: number, visit: RankVisitor): number {
+    this.forRange(0, this.size, false, visit);
+    return 0;
+  }
+
+  pick(random: Random, visit: RankVisitor): void {
+    this.forRange(random.below(this.size), 1, false, visit);
+  }
+}

@@ -1,0 +1,113 @@
+import type { Slice } from '../../bytes/slice.ts';
+import type { Arena, Ref } from './arena.ts';
+import { OrderedTree } from './ordered-tree.ts';
+import { PairTable } from './pair-table.ts';
+import type { Random } from './random.ts';
+import { packScore, unpackScore, type Ranking, type RankVisitor } from './ranking.ts';
+import { filled, type Box } from './region.ts';
+
+/** A large sorted set: a table gives a member's score, and a tree over its records gives the order. */
+export class RankingTree implements Ranking, Box {
+  private readonly pairs: PairTable;
+  private readonly tree: OrderedTree;
+  private readonly random: Random;
+
+  constructor(arena: Arena, random: Random) {
+    this.pairs = new PairTable(arena, random);
+    this.tree = new OrderedTree(this.pairs.table);
+    this.random = random;
+  }
+
+  static copyOf(arena: Arena, random: Random, source: Ranking): RankingTree {
+    return filled(new RankingTree(arena, random), (copy) => {
+      source.forRange(0, source.size, false, (member, score) => {
+        copy.add(member, copy.pairs.table.hash(member), score, copy.size);
+      });
+    });
+  }
+
+  get size(): number {
+    return this.pairs.size;
+  }
+
+  get byteSize(): number {
+    return this.pairs.byteSize + this.tree.byteSize;
+  }
+
+  scoreOf(member: Slice): number | undefined {
+    const score = this.pairs.get(member);
+    return score && unpackScore(score.bytes, score.start);
+  }
+
+  set(member: Slice, score: number): void {
+    const { pairs, tree } = this;
+    const hash = pairs.table.hash(member);
+    const ref = pairs.table.find(member, hash);
+    const rank = tree.countBefore(score, member, false);
+    if (ref === 0) return this.add(member, hash, score, rank);
+    const oldRank = this.rankOf(member, ref);
+    // Insert before removing, so that a failed allocation loses nothing.
+    tree.insertAt(rank, score, ref);
+    tree.removeRange(rank <= oldRank ? oldRank + 1 : oldRank, 1);
+    const stored = pairs.valueOf(ref);
+    packScore(score).copyTo(stored.bytes, stored.start);
+  }
+
+  delete(member: Slice): boolean {
+    const { table } = this.pairs;
+    const hash = table.hash(member);
+    const ref = table.find(member, hash);
+    if (ref === 0) return false;
+    this.tree.removeRange(this.rankOf(member, ref), 1);
+    table.remove(hash, ref);
+    return true;
+  }
+
+  deleteRange(from: number, count: number): void {
+    const { table } = this.pairs;
+    this.tree.forRange(from, count, false, (ref) => table.remove(table.hash(table.nameOf(ref)), ref));
+    this.tree.removeRange(from, count);
+  }
+
+  countBefore(score: number, member: Slice | undefined, orEqual: boolean): number {
+    return this.tree.countBefore(score, member, orEqual);
+  }
+
+  forRange(from: number, count: number, isReversed: boolean, visit: RankVisitor): void {
+    const { table } = this.pairs;
+    this.tree.forRange(from, count, isReversed, (ref, score) => visit(table.nameOf(ref), score));
+  }
+
+  scan(cursor: number, count: number, visit: RankVisitor): number {
+    return this.pairs.scan(cursor, count, (member, score) =>
+      visit(member, unpackScore(score.bytes, score.start)),
+    );
+  }
+
+  pick(random: Random, visit: RankVisitor): void {
+    this.pairs.pick(random, (member, score) => visit(member, unpackScore(score.bytes, score.start)));
+  }
+
+  clone(): RankingTree {
+    return RankingTree.copyOf(this.pairs.table.arena, this.random, this);
+  }
+
+  releaseSome(): boolean {
+    return this.tree.releaseSome() && this.pairs.releaseSome();
+  }
+
+  private rankOf(member: Slice, ref: Ref): number {
+    const score = this.pairs.valueOf(ref);
+    return this.tree.countBefore(unpackScore(score.bytes, score.start), member, false);
+  }
+
+  private add(member: Slice, hash: number, score: number, rank: number): void {
+    const ref = this.pairs.add(member, hash, packScore(score));
+    try {
+      this.tree.insertAt(rank, score, ref);
+    } catch (error) {
+      this.pairs.table.remove(hash, ref);
+      throw error;
+    }
+  }
+}
