@@ -1,0 +1,67 @@
+import type { Protocol, Reply } from '../../resp/reply.ts';
+import type { Command } from '../commands/table.ts';
+import { Context } from '../context.ts';
+import type { Engine } from '../engine.ts';
+import type { Subscriptions } from './pubsub.ts';
+import type { Transaction } from './transaction.ts';
+import type { WatchedKey } from './watches.ts';
+
+/** What a way in, a socket or an in-process caller, gives the engine for each client. */
+export interface Link {
+  /** `host:port` of each end, or '' in process. */
+  readonly address: string;
+  readonly localAddress: string;
+  /** The bytes that wait to be parsed, and to be sent. */
+  readonly inputBytes: number;
+  readonly outputBytes: number;
+  /** Where to answer the command that suspended the client. `resume` follows. */
+  lateReply(): Reply;
+  /** The client may run commands again, once the engine has returned. */
+  resume(): void;
+  /** Sends a message that answers no command. It must not land inside a reply that is being written. */
+  push(write: (reply: Reply) => void): void;
+  /** Sends what is written, takes no more commands, and calls `Engine.disconnect`. */
+  close(): void;
+}
+
+/** Why a client's command has no answer yet. */
+export interface Suspension {
+  /** Ends the wait with no answer, because the client has gone. */
+  cancel(): void;
+  /** Ends the wait as its timeout would, or with an error. Absent if CLIENT UNBLOCK cannot end it. */
+  interrupt?(error?: string): void;
+}
+
+/** One connection's state. Strings are text. */
+export class Client {
+  readonly id: number;
+  readonly link: Link;
+  readonly context: Context;
+  readonly connectedAtMs: number;
+  /** Kept up to date by the link, which knows when bytes arrive. */
+  activeAtMs: number;
+  name = '';
+  libraryName = '';
+  libraryVersion = '';
+  protocol: Protocol = 2;
+  isAuthenticated: boolean;
+  /** CLIENT REPLY: `skip-next` becomes `skip` for one command. */
+  replyMode: 'on' | 'off' | 'skip-next' | 'skip' = 'on';
+  touchesKeys = true;
+  isEvictable = true;
+  lastCommand: Command | undefined = undefined;
+  transaction: Transaction | undefined = undefined;
+  watched: WatchedKey[] = [];
+  /** A watched key has changed. */
+  isWatchBroken = false;
+  subscriptions: Subscriptions | undefined = undefined;
+  suspension: Suspension | undefined = undefined;
+
+  constructor(engine: Engine, link: Link, id: number, isAuthenticated: boolean) {
+    this.id = id;
+    this.link = link;
+    this.context = new Context(engine, this, engine.keyspace.databases[0]);
+    this.connectedAtMs = this.activeAtMs = engine.clock.nowMs();
+    this.isAuthenticated = isAuthenticated;
+  }
+}

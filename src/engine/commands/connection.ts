@@ -1,0 +1,124 @@
+import { createHash, timingSafeEqual } from 'node:crypto';
+import { keyword } from '../../bytes/keyword.ts';
+import { Slice } from '../../bytes/slice.ts';
+import type { Context } from '../context.ts';
+import { CommandError, failure, quoted, syntaxError, wrongArity } from '../errors.ts';
+import { REDIS_VERSION } from '../version.ts';
+import { integer } from './arguments.ts';
+import { checkedClientName, client } from './client.ts';
+import { ALWAYS, command, SESSION, type Family, type Flag, type Handler } from './command.ts';
+import { databaseAt } from './databases.ts';
+import { replyWith } from './structured-reply.ts';
+
+function digest(secret: Slice): Buffer {
+  return createHash('sha256').update(secret.view()).digest();
+}
+
+function authenticate(ctx: Context, user: string, password: Slice): void {
+  const { requirepass } = ctx.engine.config.settings;
+  // Digests have one length, so the time taken tells nothing about the password.
+  const isRight =
+    requirepass === '' || timingSafeEqual(digest(password), digest(Slice.fromText(requirepass)));
+  if (user !== 'default' || !isRight) {
+    throw new CommandError('WRONGPASS invalid username-password pair or user is disabled.');
+  }
+  ctx.client.isAuthenticated = true;
+}
+
+const auth: Handler = (ctx, args, reply) => {
+  if (args.length > 3) throw syntaxError();
+  if (args.length === 2 && ctx.engine.config.settings.requirepass === '') {
+    throw failure(
+      'AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?',
+    );
+  }
+  authenticate(ctx, args.length === 3 ? args[1].text() : 'default', args[args.length - 1]);
+  reply.ok();
+};
+
+const hello: Handler = (ctx, args, reply) => {
+  const protocol =
+    args.length > 1
+      ? integer(args[1], 'Protocol version is not an integer or out of range')
+      : ctx.client.protocol;
+  if (protocol !== 2 && protocol !== 3) throw new CommandError('NOPROTO unsupported protocol version');
+  let credentials: [string, Slice] | undefined;
+  let name: string | undefined;
+  for (let index = 2; index < args.length; index++) {
+    const word = keyword(args[index]);
+    if (word === 'auth' && index + 2 < args.length) credentials = [args[++index].text(), args[++index]];
+    else if (word === 'setname' && index + 1 < args.length) name = checkedClientName(args[++index]);
+    else throw failure(`Syntax error in HELLO option '${quoted(args[index])}'`);
+  }
+  if (credentials) authenticate(ctx, ...credentials);
+  if (!ctx.client.isAuthenticated) {
+    throw new CommandError(
+      'NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and select the RESP protocol version at the same time',
+    );
+  }
+  ctx.client.name = name ?? ctx.client.name;
+  ctx.client.protocol = reply.protocol = protocol;
+  replyWith(reply, {
+    server: 'redis',
+    version: REDIS_VERSION,
+    proto: protocol,
+    id: ctx.client.id,
+    mode: 'standalone',
+    role: 'master',
+    modules: [],
+  });
+};
+
+const ping: Handler = (ctx, args, reply) => {
+  if (args.length > 2) throw wrongArity('ping');
+  if (ctx.client.subscriptions && reply.protocol === 2) reply.texts(['pong', args.at(1)?.text() ?? '']);
+  else if (args.length === 2) reply.bulk(args[1]);
+  else reply.status('PONG');
+};
+
+const reset: Handler = (ctx, _args, reply) => {
+  const { client: self, engine } = ctx;
+  engine.watches.unwatchAll(self);
+  engine.pubsub.unsubscribeAll(self);
+  ctx.db = engine.keyspace.databases[0];
+  self.transaction = undefined;
+  self.name = '';
+  self.protocol = 2;
+  self.replyMode = 'on';
+  self.touchesKeys = self.isEvictable = true;
+  self.isAuthenticated = engine.config.settings.requirepass === '';
+  reply.status('RESET');
+};
+
+const BEFORE_AUTH: readonly Flag[] = [...SESSION, 'fast', 'no_auth', 'allow_busy'];
+const leaving = { flags: BEFORE_AUTH, isNeverQueued: true, isForSubscribers: true };
+
+export const connection: Family = {
+  group: 'connection',
+  category: 'connection',
+  commands: [
+    command('AUTH [username] password', { arity: -2, flags: BEFORE_AUTH }, auth),
+    command(
+      'HELLO [protover [AUTH username password] [SETNAME name]]',
+      { arity: -1, flags: BEFORE_AUTH },
+      hello,
+    ),
+    command('PING [message]', { arity: -1, flags: ['fast'], isForSubscribers: true }, ping),
+    command('ECHO message', { arity: 2, flags: [...ALWAYS, 'fast'] }, (_ctx, args, reply) =>
+      reply.bulk(args[1]),
+    ),
+    command('RESET', { ...leaving, arity: 1 }, reset),
+
+    command('SELECT index', { arity: 2, flags: [...ALWAYS, 'fast'] }, (ctx, args, reply) => {
+      ctx.db = databaseAt(ctx, args[1]);
+      reply.ok();
+    }),
+
+    command('QUIT', { ...leaving, arity: -1 }, (ctx, _args, reply) => {
+      reply.ok();
+      ctx.client.link.close();
+    }),
+
+    client,
+  ],
+};

@@ -1,0 +1,117 @@
+import { keyword } from '../../bytes/keyword.ts';
+import type { Slice } from '../../bytes/slice.ts';
+import type { Context } from '../context.ts';
+import { failure, syntaxError } from '../errors.ts';
+import { SetValue } from '../types/set.ts';
+import { integerAtLeast } from './arguments.ts';
+import { command, GROW, READ, type Args, type Declaration, type Handler } from './command.ts';
+import { countedKeys, keyAt, keysFrom, type KeyUse } from './key-specs.ts';
+
+const SCAN_STEP = 256;
+
+/** Visits the members of the result. Only a union may visit one more than once. */
+type Operation = (sets: readonly (SetValue | undefined)[], visit: (member: Slice) => void) => void;
+
+/** The smallest set is walked, and it stops soon after `isDone`. */
+function intersect(
+  sets: readonly (SetValue | undefined)[],
+  visit: (member: Slice) => void,
+  isDone?: () => boolean,
+): void {
+  if (sets.includes(undefined)) return;
+  const [smallest, ...others] = (sets as SetValue[]).toSorted((left, right) => left.size - right.size);
+  const consider = (member: Slice): void => {
+    for (const other of others) if (!other.has(member)) return;
+    visit(member);
+  };
+  let cursor = 0;
+  do cursor = smallest.members.scan(cursor, SCAN_STEP, consider);
+  while (cursor !== 0 && !isDone?.());
+}
+
+const unite: Operation = (sets, visit) => {
+  for (const set of sets) set?.members.forEach(visit);
+};
+
+const subtract: Operation = ([first, ...others], visit) => {
+  first?.members.forEach((member) => {
+    for (const other of others) if (other?.has(member)) return;
+    visit(member);
+  });
+};
+
+function readSets(ctx: Context, keys: Args): (SetValue | undefined)[] {
+  return keys.map((key) => ctx.db.forRead(key, SetValue));
+}
+
+function build(ctx: Context, operation: Operation, keys: Args): SetValue {
+  const sets = readSets(ctx, keys);
+  const result = ctx.draft(SetValue);
+  operation(sets, (member) => result.add(member));
+  return result;
+}
+
+const sinter: Handler = (ctx, args, reply) => {
+  const members: Slice[] = [];
+  intersect(readSets(ctx, args.slice(1)), (member) => members.push(member));
+  reply.set(members.length);
+  for (const member of members) reply.bulk(member);
+};
+
+function showing(operation: Operation): Handler {
+  return (ctx, args, reply) => {
+    const result = build(ctx, operation, args.slice(1));
+    reply.set(result.size);
+    result.members.forEach((member) => reply.bulk(member));
+    result.entry.remove();
+  };
+}
+
+function storeCommand(
+  event: 'sinterstore' | 'sunionstore' | 'sdiffstore',
+  use: KeyUse,
+  operation: Operation,
+): Declaration {
+  return command(
+    `${event.toUpperCase()} destination key...`,
+    { arity: -3, keys: [keyAt(1, use), keysFrom(2, 'RO access')], flags: GROW },
+    (ctx, args, reply) => {
+      const result = build(ctx, operation, args.slice(2));
+      reply.integer(result.size);
+      ctx.store(args[1], result, event);
+    },
+  );
+}
+
+const sintercard: Handler = (ctx, args, reply) => {
+  const keyCount = integerAtLeast(args[1], 1, 'numkeys should be greater than 0');
+  if (keyCount > args.length - 2) throw failure("Number of keys can't be greater than number of args");
+  let limit = Infinity;
+  for (let index = 2 + keyCount; index < args.length; index += 2) {
+    if (keyword(args[index]) !== 'limit' || index + 1 === args.length) throw syntaxError();
+    limit = integerAtLeast(args[index + 1], 0, "LIMIT can't be negative") || Infinity;
+  }
+  let count = 0;
+  intersect(
+    readSets(ctx, args.slice(2, 2 + keyCount)),
+    () => count++,
+    () => count >= limit,
+  );
+  reply.integer(Math.min(count, limit));
+};
+
+const reading = { arity: -2, keys: [keysFrom(1, 'RO access')], flags: READ };
+
+export const setAlgebraCommands: Declaration[] = [
+  command('SINTER key...', reading, sinter),
+  command('SUNION key...', reading, showing(unite)),
+  command('SDIFF key...', reading, showing(subtract)),
+  storeCommand('sinterstore', 'RW update', intersect),
+  storeCommand('sunionstore', 'OW update', unite),
+  storeCommand('sdiffstore', 'OW update', subtract),
+  command(
+    'SINTERCARD numkeys key... [LIMIT limit]',
+    { arity: -3, keys: [countedKeys(1, 'RO access')], flags: READ },
+    sintercard,
+  ),
+];

@@ -1,0 +1,115 @@
+import type { Slice } from '../../bytes/slice.ts';
+import { syntaxError } from '../errors.ts';
+import { SetValue } from '../types/set.ts';
+import { nonNegative } from './arguments.ts';
+import { command, FAST_GROW, FAST_READ, FAST_WRITE, READ, type Family, type Handler } from './command.ts';
+import { firstKey, keyAt } from './key-specs.ts';
+import { parseSampleSize, sample, sampleSize } from './sampling.ts';
+import { scanCommand } from './scanning.ts';
+import { setAlgebraCommands } from './set-algebra.ts';
+
+const sadd: Handler = (ctx, args, reply) => {
+  const set = ctx.db.forFilling(args[1], SetValue);
+  set.expect(args[2], args.length - 2);
+  let added = 0;
+  for (let index = 2; index < args.length; index++) if (set.add(args[index])) added++;
+  if (added > 0) ctx.changed(set, 'sadd');
+  reply.integer(added);
+};
+
+const srem: Handler = (ctx, args, reply) => {
+  const set = ctx.db.forWrite(args[1], SetValue);
+  if (!set) return reply.integer(0);
+  let removed = 0;
+  for (let index = 2; index < args.length; index++) if (set.members.delete(args[index])) removed++;
+  if (removed > 0) ctx.changed(set, 'srem');
+  reply.integer(removed);
+};
+
+const smove: Handler = (ctx, args, reply) => {
+  const member = args[3];
+  const source = ctx.db.forWrite(args[1], SetValue);
+  if (!source) return reply.integer(0);
+  const existing = ctx.db.forWrite(args[2], SetValue);
+  if (!source.has(member)) return reply.integer(0);
+  if (!args[1].equals(args[2])) {
+    const target = existing ?? ctx.db.forFilling(args[2], SetValue);
+    const isNew = target.add(member);
+    source.members.delete(member);
+    ctx.changed(source, 'srem');
+    if (isNew) ctx.changed(target, 'sadd');
+  }
+  reply.integer(1);
+};
+
+const spop: Handler = (ctx, args, reply) => {
+  if (args.length > 3) throw syntaxError();
+  const count = args.length === 3 ? nonNegative(args[2]) : undefined;
+  const set = ctx.db.forWrite(args[1], SetValue);
+  if (count !== undefined) reply.set(sampleSize(set?.size ?? 0, count));
+  else if (!set) reply.null();
+  if (!set || count === 0) return;
+
+  const popped: Slice[] = [];
+  sample(set.members, ctx.engine.random, count ?? 1, (member) => {
+    reply.bulk(member);
+    popped.push(set.keep(member));
+  });
+  ctx.propagateAll(['SREM', args[1], ...popped]);
+  for (const member of popped) set.members.delete(member);
+  ctx.changed(set, 'spop');
+};
+
+const srandmember: Handler = (ctx, args, reply) => {
+  if (args.length > 3) throw syntaxError();
+  const count = args.length === 3 ? parseSampleSize(args).count : undefined;
+  const set = ctx.db.forRead(args[1], SetValue);
+  if (count !== undefined) reply.array(set ? sampleSize(set.size, count) : 0);
+  else if (!set) reply.null();
+  if (set) sample(set.members, ctx.engine.random, count ?? 1, (member) => reply.bulk(member));
+};
+
+const reads = firstKey('RO access');
+const peeks = firstKey('RO');
+
+export const sets: Family = {
+  group: 'set',
+  category: 'set',
+  commands: [
+    command('SADD key member...', { arity: -3, keys: firstKey('RW insert'), flags: FAST_GROW }, sadd),
+    command('SREM key member...', { arity: -3, keys: firstKey('RW delete'), flags: FAST_WRITE }, srem),
+    command('SPOP key [count]', { arity: -2, keys: firstKey('RW access delete'), flags: FAST_WRITE }, spop),
+    command('SRANDMEMBER key [count]', { arity: -2, keys: reads, flags: READ }, srandmember),
+
+    command(
+      'SMOVE source destination member',
+      { arity: 4, keys: [keyAt(1, 'RW access delete'), keyAt(2, 'RW insert')], flags: FAST_WRITE },
+      smove,
+    ),
+
+    command('SCARD key', { arity: 2, keys: peeks, flags: FAST_READ }, (ctx, args, reply) => {
+      reply.integer(ctx.db.forRead(args[1], SetValue)?.size ?? 0);
+    }),
+
+    command('SISMEMBER key member', { arity: 3, keys: peeks, flags: FAST_READ }, (ctx, args, reply) => {
+      reply.integer(ctx.db.forRead(args[1], SetValue)?.has(args[2]) ? 1 : 0);
+    }),
+
+    command('SMISMEMBER key member...', { arity: -3, keys: reads, flags: FAST_READ }, (ctx, args, reply) => {
+      const set = ctx.db.forRead(args[1], SetValue);
+      reply.array(args.length - 2);
+      for (let index = 2; index < args.length; index++) reply.integer(set?.has(args[index]) ? 1 : 0);
+    }),
+
+    command('SMEMBERS key', { arity: 2, keys: reads, flags: READ }, (ctx, args, reply) => {
+      const set = ctx.db.forRead(args[1], SetValue);
+      reply.set(set?.size ?? 0);
+      set?.members.forEach((member) => reply.bulk(member));
+    }),
+
+    scanCommand('SSCAN', SetValue, (set, cursor, count, visit) =>
+      set.members.scan(cursor, count, (member) => visit(member)),
+    ),
+    ...setAlgebraCommands,
+  ],
+};

@@ -1,0 +1,67 @@
+import { parseInt64 } from '../../bytes/integer.ts';
+import { Slice } from '../../bytes/slice.ts';
+
+/** Says what is wrong with a directive's value, in Redis's words. */
+export class BadValueError extends Error {}
+
+/** How a directive's value is read and shown. */
+export interface Format<Value> {
+  parse(text: string): Value;
+  show(value: Value): string;
+}
+
+const UNITS: Record<string, number> = {
+  '': 1,
+  b: 1,
+  k: 1e3,
+  kb: 2 ** 10,
+  m: 1e6,
+  mb: 2 ** 20,
+  g: 1e9,
+  gb: 2 ** 30,
+};
+
+function within(value: number, lowest: number, highest: number): number {
+  if (value >= lowest && value <= highest) return value;
+  const shownHighest = highest === Infinity ? '9223372036854775807' : highest;
+  throw new BadValueError(`argument must be between ${lowest} and ${shownHighest} inclusive`);
+}
+
+export function integer(lowest: number, highest = Infinity): Format<number> {
+  return {
+    parse(text) {
+      const value = parseInt64(Slice.fromText(text));
+      if (value === undefined) throw new BadValueError("argument couldn't be parsed into an integer");
+      return within(Number(value), lowest, highest);
+    },
+    show: String,
+  };
+}
+
+/** A number of bytes, with an optional unit such as `mb`. */
+export function memory(lowest = 0): Format<number> {
+  return {
+    parse(text) {
+      const match = /^(\d+)([kmg]?b?)$/.exec(text.toLowerCase());
+      if (!match) throw new BadValueError('argument must be a memory value');
+      return within(Number(match[1]) * UNITS[match[2]], lowest, Infinity);
+    },
+    show: String,
+  };
+}
+
+export const anyText: Format<string> = { parse: (value) => value, show: (value) => value };
+
+const EVENT_CLASSES = 'g$lshzxetd';
+
+/** The letters of `notify-keyspace-events`, with `A` spelt out. */
+export const eventLetters: Format<string> = {
+  parse(letters) {
+    if (/[^Ag$lshzxeKEtmdn]/.test(letters)) {
+      throw new BadValueError("Invalid event class character. Use 'Ag$lshzxeKEtmdn'.");
+    }
+    const wanted = letters.replaceAll('A', EVENT_CLASSES);
+    return `${EVENT_CLASSES}nKEm`.replace(/./g, (letter) => (wanted.includes(letter) ? letter : ''));
+  },
+  show: (letters) => letters.replace(EVENT_CLASSES, 'A'),
+};

@@ -1,0 +1,150 @@
+import { SilentReply, type Reply } from '../resp/reply.ts';
+import type { Client } from './clients/client.ts';
+import type { Args } from './commands/command.ts';
+import type { Command } from './commands/table.ts';
+import type { Context } from './context.ts';
+import type { Engine } from './engine.ts';
+import { CommandError, failure, wrongArity } from './errors.ts';
+import { OutOfMemoryError } from './memory/arena.ts';
+
+/** Reading the clock twice costs as much as a quick command, so only one such call in this many is timed. */
+const TIMING_INTERVAL = 64;
+const MOST_WORDS_OF_A_QUICK_CALL = 16;
+const UPKEEP_INTERVAL = 256;
+const SILENCE = new SilentReply();
+
+/** The one way in which commands run: for sockets, in-process callers, transactions and scripts alike. */
+export class Dispatcher {
+  private readonly engine: Engine;
+  private runsUntilUpkeep = UPKEEP_INTERVAL;
+
+  constructor(engine: Engine) {
+    this.engine = engine;
+  }
+
+  /** Takes a command from a client. If the client is suspended afterwards, the answer comes through its link. */
+  execute(client: Client, args: Args, sink: Reply): void {
+    const { engine } = this;
+    const reply = client.replyMode === 'on' ? sink : this.mutedReply(client, args, sink);
+    reply.protocol = client.protocol;
+    const command = engine.commands.find(args);
+    client.lastCommand = command;
+    const refusal = command ? this.refusal(client, command, args) : engine.commands.unknown(args);
+    if (refusal) return this.refuse(client, command, reply, refusal.message);
+    if (engine.pause.scope && engine.pause.postpones(client, command!, args)) return;
+    if (client.transaction && !command!.isNeverQueued) {
+      client.transaction.add(command!, args);
+      return reply.status('QUEUED');
+    }
+    engine.keyspace.recordsAccess = client.touchesKeys;
+    this.run(client.context, command!, args, reply);
+    this.settle();
+  }
+
+  /** Runs a command that has been admitted, alone or as part of a transaction or script. It never throws. */
+  run(ctx: Context, command: Command, args: Args, reply: Reply): void {
+    const { engine } = this;
+    const stats = engine.stats.of(command.id);
+    const isTimed =
+      !command.isQuick || args.length > MOST_WORDS_OF_A_QUICK_CALL || stats.calls % TIMING_INTERVAL === 0;
+    const startedAtMs = isTimed ? performance.now() : 0;
+    const mark = reply.mark();
+    let hasFailed = false;
+    try {
+      command.handler(ctx, args, reply);
+    } catch (error) {
+      hasFailed = true;
+      reply.rewind(mark);
+      this.fail(command, reply, this.messageFor(error, command));
+    }
+    engine.keyspace.tidy(hasFailed);
+    if (ctx.hasChanged && !ctx.hasPropagated) engine.journal.append(ctx.db.index, args);
+    ctx.hasChanged = ctx.hasPropagated = false;
+    this.runsUntilUpkeep--;
+    if (ctx.client.suspension) return;
+    stats.calls++;
+    engine.stats.commandsRun++;
+    if (isTimed) {
+      stats.timedCalls++;
+      stats.timedMs += performance.now() - startedAtMs;
+    }
+  }
+
+  /** Answers a command that ran with an error, and counts it. */
+  fail(command: Command, reply: Reply, message: string): void {
+    this.engine.stats.of(command.id).failed++;
+    this.engine.stats.countError(message);
+    reply.error(message);
+  }
+
+  /** Where to answer a suspended client. */
+  lateReply(client: Client): Reply {
+    const reply = client.replyMode === 'on' ? client.link.lateReply() : SILENCE;
+    reply.protocol = client.protocol;
+    return reply;
+  }
+
+  /** Ends a command, or a step of background work: hands on its changes and wakes whoever waited for them. */
+  settle(): void {
+    const { engine } = this;
+    engine.journal.commit();
+    if (engine.blocking.hasReadyKeys) engine.blocking.serveReady();
+    engine.moment.release();
+    if (this.runsUntilUpkeep <= 0) this.keepUp();
+  }
+
+  /** A caller that awaits in a loop gives timers no chance to run, so its commands pay for the background work. */
+  private keepUp(): void {
+    const { engine } = this;
+    this.runsUntilUpkeep = UPKEEP_INTERVAL;
+    engine.moment.refresh();
+    engine.keyspace.expiry.keepUp();
+    this.settle();
+    engine.chores.step();
+  }
+
+  private refusal(client: Client, command: Command, args: Args): CommandError | undefined {
+    if (!command.accepts(args.length)) return wrongArity(command.name);
+    if (!client.isAuthenticated && !command.has('no_auth')) {
+      return new CommandError('NOAUTH Authentication required.');
+    }
+    if (client.transaction && command.has('no_multi'))
+      return failure('Command not allowed inside a transaction');
+    if (client.subscriptions && client.protocol === 2 && !command.isForSubscribers) {
+      return failure(
+        `Can't execute '${command.name}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context`,
+      );
+    }
+    return undefined;
+  }
+
+  private refuse(client: Client, command: Command | undefined, reply: Reply, reason: string): void {
+    const { stats, watches } = this.engine;
+    let message = reason;
+    if (command) stats.of(command.id).rejected++;
+    if (client.transaction) client.transaction.isDoomed = true;
+    if (command?.name === 'exec') {
+      message = `EXECABORT Transaction discarded because of: ${reason.replace(/^ERR /, '')}`;
+      client.transaction = undefined;
+      watches.unwatchAll(client);
+    }
+    stats.countError(message);
+    reply.error(message);
+  }
+
+  /** CLIENT REPLY silences all but the commands that turn replies on again, and subscriptions' confirmations. */
+  private mutedReply(client: Client, args: Args, sink: Reply): Reply {
+    if (client.replyMode !== 'off') client.replyMode = client.replyMode === 'skip-next' ? 'skip' : 'on';
+    const name = this.engine.commands.find(args)?.name ?? '';
+    return client.replyMode === 'on' || /^(client\|reply|reset|.*subscribe)$/.test(name) ? sink : SILENCE;
+  }
+
+  private messageFor(error: unknown, command: Command): string {
+    if (error instanceof CommandError) return error.message;
+    if (error instanceof OutOfMemoryError) return 'OOM command not allowed when the system is out of memory.';
+    if (error instanceof RangeError) return `ERR the command or its reply is too large: ${error.message}`;
+    const detail = error instanceof Error ? (error.stack ?? error.message) : String(error);
+    this.engine.logger.error(`Redstart: internal error in '${command.name}': ${detail}`);
+    return `ERR internal error in '${command.name}' command`;
+  }
+}

@@ -1,0 +1,107 @@
+import { randomBytes } from 'node:crypto';
+import type { Logger } from '../core/backend.ts';
+import { systemClock, type Clock } from '../core/clock.ts';
+import { Chores } from './chores.ts';
+import { Blocking } from './clients/blocking.ts';
+import { Client, type Link } from './clients/client.ts';
+import { publishKeyEvents } from './clients/notifications.ts';
+import { Pause } from './clients/pause.ts';
+import { PubSub } from './clients/pubsub.ts';
+import { Watches } from './clients/watches.ts';
+import { COMMANDS } from './commands/index.ts';
+import type { CommandTable } from './commands/table.ts';
+import { Config, type ConfigInput } from './config/config.ts';
+import { Dispatcher } from './dispatcher.ts';
+import { Journal } from './journal.ts';
+import { Keyspace } from './keyspace/keyspace.ts';
+import { Random } from './memory/random.ts';
+import { Moment } from './moment.ts';
+import { Scripting } from './scripting/scripting.ts';
+import { Stats } from './stats.ts';
+
+export interface EngineOptions {
+  config?: ConfigInput;
+  clock?: Clock;
+  logger?: Logger;
+  /** Makes random commands and the order of keys repeatable. Never for untrusted clients. */
+  seed?: number;
+}
+
+/** A Redis-compatible database. It knows nothing of sockets: a way in calls `connect`, then the dispatcher. */
+export class Engine {
+  readonly commands: CommandTable = COMMANDS;
+  readonly runId: string = randomBytes(20).toString('hex');
+  readonly stats = new Stats();
+  readonly journal = new Journal();
+  readonly pubsub = new PubSub();
+  readonly clients = new Map<number, Client>();
+  readonly config: Config;
+  readonly clock: Clock;
+  readonly logger: Logger;
+  readonly random: Random;
+  readonly moment: Moment;
+  readonly chores: Chores;
+  readonly keyspace: Keyspace;
+  readonly watches: Watches;
+  readonly blocking: Blocking;
+  readonly pause: Pause;
+  readonly dispatcher: Dispatcher;
+  readonly scripting: Scripting;
+  readonly startedAtMs: number;
+  private lastClientId = 0;
+
+  constructor({ config, clock = systemClock, logger = console, seed }: EngineOptions = {}) {
+    this.config = new Config(config);
+    this.clock = clock;
+    this.logger = logger;
+    this.startedAtMs = clock.nowMs();
+    this.random = new Random(seed);
+    this.moment = new Moment(clock);
+    this.dispatcher = new Dispatcher(this);
+    this.chores = new Chores(clock, (chore) => {
+      const isDone = chore();
+      this.dispatcher.settle();
+      return isDone;
+    });
+    const { moment, random, chores, journal, stats } = this;
+    this.keyspace = new Keyspace({
+      settings: this.config.settings,
+      clock,
+      moment,
+      random,
+      chores,
+      journal,
+      stats,
+    });
+    this.watches = new Watches(this.keyspace);
+    this.blocking = new Blocking(this);
+    this.pause = new Pause(this);
+    this.scripting = new Scripting(this.config.settings, logger);
+    publishKeyEvents(this.config, this.keyspace, this.pubsub);
+  }
+
+  /** A trusted client, such as one in this process, needs no password. */
+  connect(link: Link, { isTrusted = false } = {}): Client {
+    const isAuthenticated = isTrusted || this.config.settings.requirepass === '';
+    const client = new Client(this, link, ++this.lastClientId, isAuthenticated);
+    this.clients.set(client.id, client);
+    return client;
+  }
+
+  disconnect(client: Client): void {
+    if (!this.clients.delete(client.id)) return;
+    client.suspension?.cancel();
+    client.suspension = undefined;
+    this.watches.unwatchAll(client);
+    this.pubsub.unsubscribeAll(client);
+  }
+
+  /** Disconnects every client, and frees the data. */
+  close(): void {
+    for (const client of this.clients.values()) client.link.close();
+    this.pause.close();
+    this.keyspace.close();
+    this.chores.close();
+    this.moment.close();
+  }
+}

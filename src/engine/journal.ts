@@ -1,0 +1,64 @@
+import { integerSlice, type Int64 } from '../bytes/integer.ts';
+import { Slice } from '../bytes/slice.ts';
+import { ByteWriter } from '../bytes/writer.ts';
+import { RespReply } from '../resp/resp-reply.ts';
+
+/** A string is text. */
+export type Word = Slice | string | Int64;
+
+/** Gets whole commands in RESP, valid only during the call. */
+export type Follower = (commands: Slice) => void;
+
+const MULTI = Slice.fromText('*1\r\n$5\r\nMULTI\r\n');
+const NO_DATABASE = -1;
+
+/**
+ * Every change, as a stream of commands that give the same data wherever they are run. What one command,
+ * transaction or script changed is handed on together, inside MULTI and EXEC if it is several commands.
+ */
+export class Journal {
+  private followers: readonly Follower[] = [];
+  private readonly out = new ByteWriter();
+  private readonly encoder = new RespReply(this.out);
+  private pendingCommands = 0;
+  private database = NO_DATABASE;
+
+  get isFollowed(): boolean {
+    return this.followers.length > 0;
+  }
+
+  /** Returns a function that stops following. */
+  follow(follower: Follower): () => void {
+    this.followers = [...this.followers, follower];
+    this.database = NO_DATABASE;
+    return () => (this.followers = this.followers.filter((one) => one !== follower));
+  }
+
+  append(database: number, words: readonly Word[]): void {
+    if (!this.isFollowed) return;
+    // MULTI goes in front in any case, and is skipped if only one command follows.
+    if (this.pendingCommands++ === 0) this.out.slice(MULTI);
+    if (database !== this.database) this.encode(['SELECT', database]);
+    this.database = database;
+    this.encode(words);
+  }
+
+  /** Hands on what has been appended as one atomic unit. */
+  commit(): void {
+    if (this.pendingCommands === 0) return;
+    if (this.pendingCommands > 1) this.encode(['EXEC']);
+    const unit = this.out.since(this.pendingCommands > 1 ? 0 : MULTI.length);
+    this.pendingCommands = 0;
+    for (const follower of this.followers) follower(unit);
+    this.out.clear();
+  }
+
+  private encode(words: readonly Word[]): void {
+    const { encoder } = this;
+    encoder.array(words.length);
+    for (const word of words) {
+      if (typeof word === 'string') encoder.text(word);
+      else encoder.bulk(typeof word === 'object' ? word : integerSlice(word));
+    }
+  }
+}

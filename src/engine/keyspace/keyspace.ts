@@ -1,0 +1,130 @@
+import type { Slice } from '../../bytes/slice.ts';
+import type { Clock } from '../../core/clock.ts';
+import type { Chores } from '../chores.ts';
+import type { Settings } from '../config/directives.ts';
+import type { Journal } from '../journal.ts';
+import { Arena, type Ref } from '../memory/arena.ts';
+import type { Random } from '../memory/random.ts';
+import type { Moment } from '../moment.ts';
+import type { Stats } from '../stats.ts';
+import { Access } from './access.ts';
+import { Boxes } from './boxes.ts';
+import { Database } from './database.ts';
+import { Entry } from './entry.ts';
+import type { KeyEvent, KeyObserver } from './events.ts';
+import { Expiry } from './expiry.ts';
+import type { Value } from './value.ts';
+
+export interface KeyspaceServices {
+  readonly settings: Settings;
+  readonly clock: Clock;
+  readonly moment: Moment;
+  readonly random: Random;
+  readonly chores: Chores;
+  readonly journal: Journal;
+  readonly stats: Stats;
+}
+
+/** All the data: the databases, the memory under them, and who is told when a key changes. */
+export class Keyspace {
+  arena = new Arena();
+  readonly settings: Settings;
+  readonly moment: Moment;
+  readonly random: Random;
+  readonly stats: Stats;
+  readonly boxes: Boxes;
+  readonly access: Access;
+  readonly expiry: Expiry;
+  readonly databases: readonly Database[];
+  /** Where a command builds a value before it has a name. No client sees it, and it is emptied afterwards. */
+  readonly drafts: Database;
+  /** False while a client that asked not to disturb eviction runs. */
+  recordsAccess = true;
+  /** The collection that the running command has just created, and which must not be left empty. */
+  newborn: Value | undefined = undefined;
+  private observers: readonly KeyObserver[] = [];
+  private readonly journal: Journal;
+
+  constructor({ settings, clock, moment, random, chores, journal, stats }: KeyspaceServices) {
+    this.settings = settings;
+    this.moment = moment;
+    this.random = random;
+    this.stats = stats;
+    this.journal = journal;
+    this.boxes = new Boxes(chores);
+    this.access = new Access(settings, moment, random);
+    this.expiry = new Expiry(this, clock, chores);
+    this.databases = Array.from({ length: settings.databases }, (_, index) => new Database(this, index));
+    this.drafts = new Database(this, -1);
+  }
+
+  /** The bytes that the data takes. */
+  get usedBytes(): number {
+    let bytes = this.arena.usedBytes + this.boxes.overheadBytes;
+    for (const db of this.databases) bytes += db.deadlines.byteSize;
+    return bytes;
+  }
+
+  setObserver(observer: KeyObserver, isWanted: boolean): void {
+    if (this.observers.includes(observer) === isWanted) return;
+    this.observers = isWanted
+      ? [...this.observers, observer]
+      : this.observers.filter((one) => one !== observer);
+  }
+
+  report(db: Database, key: Slice, event: KeyEvent): void {
+    if (this.observers.length === 0 || db === this.drafts) return;
+    const name = key.text();
+    for (const observer of this.observers) observer.keyEvent(db, name, event);
+  }
+
+  /** Removes a key on the engine's own account, which no command will repeat. */
+  drop(entry: Entry, event: 'expired' | 'evicted'): void {
+    entry.remove();
+    this.report(entry.db, entry.key, event);
+    this.journal.append(entry.db.index, ['DEL', entry.key]);
+  }
+
+  swap(first: Database, second: Database): void {
+    if (first === second) return;
+    for (const observer of this.observers) {
+      observer.databaseReplaced?.(first, second);
+      observer.databaseReplaced?.(second, first);
+    }
+    first.swapWith(second);
+  }
+
+  /** Empties databases at once. Their memory is freed in the background, or all together if no key is left. */
+  flush(databases: readonly Database[]): void {
+    for (const db of databases)
+      for (const observer of this.observers) observer.databaseReplaced?.(db, undefined);
+    if (this.databases.every((db) => db.size === 0 || databases.includes(db))) this.startOver();
+    else for (const db of databases) this.empty(db);
+  }
+
+  /** Clears away what a command left half made. */
+  tidy(hasFailed: boolean): void {
+    if (hasFailed && this.newborn?.entry.exists && this.newborn.isSpent()) this.newborn.entry.remove();
+    this.newborn = undefined;
+    if (this.drafts.size > 0) this.empty(this.drafts);
+  }
+
+  close(): void {
+    this.expiry.close();
+    this.startOver();
+  }
+
+  private startOver(): void {
+    this.arena = new Arena();
+    this.boxes.forgetAll();
+    this.newborn = undefined;
+    for (const db of [...this.databases, this.drafts]) db.swapWith(new Database(this, db.index));
+  }
+
+  private empty(db: Database): void {
+    const old = new Database(this, db.index);
+    old.swapWith(db);
+    const releaseBox = (ref: Ref): void => new Entry(old, old.table.nameOf(ref), 0, ref).releaseBox();
+    this.boxes.discard({ releaseSome: () => old.table.releaseSome(releaseBox) });
+  }
+}

@@ -1,0 +1,43 @@
+/** Scripts can invent error codes, so only this many different ones are counted. */
+const MOST_ERROR_CODES = 128;
+
+export class CommandStats {
+  calls = 0;
+  rejected = 0;
+  failed = 0;
+  /** Quick commands are timed only now and then. */
+  timedCalls = 0;
+  timedMs = 0;
+}
+
+/** The counters that INFO shows. */
+export class Stats {
+  hits = 0;
+  misses = 0;
+  expiredKeys = 0;
+  commandsRun = 0;
+  errorReplies = 0;
+  connectionsReceived = 0;
+  bytesReceived = 0;
+  bytesSent = 0;
+  /** By a command's id. */
+  commands: (CommandStats | undefined)[] = [];
+  errorsByCode = new Map<string, number>();
+
+  of(commandId: number): CommandStats {
+    return (this.commands[commandId] ??= new CommandStats());
+  }
+
+  countError(message: string): void {
+    this.errorReplies++;
+    const code = /^\S{1,32}(?= )/.exec(message)?.[0] ?? 'ERR';
+    const count = this.errorsByCode.get(code);
+    if (count !== undefined || this.errorsByCode.size < MOST_ERROR_CODES) {
+      this.errorsByCode.set(code, (count ?? 0) + 1);
+    }
+  }
+
+  reset(): void {
+    Object.assign(this, new Stats());
+  }
+}

@@ -1,0 +1,65 @@
+import type { Slice } from '../../bytes/slice.ts';
+import type { Entry } from '../keyspace/entry.ts';
+import { TYPE_NAMES } from '../keyspace/record.ts';
+import type { Value } from '../keyspace/value.ts';
+import { PackedRanking } from '../memory/packed-ranking.ts';
+import { RankingTree } from '../memory/ranking-tree.ts';
+import type { Ranking } from '../memory/ranking.ts';
+import { COUNT_SIZE } from '../memory/region.ts';
+import { needsBox } from './packing.ts';
+
+const ENCODINGS = ['listpack', 'skiplist'];
+const SKIPLIST = 1;
+
+export class SortedSetValue implements Value {
+  static readonly code = TYPE_NAMES.indexOf('zset');
+  static readonly emptyLength = COUNT_SIZE;
+  readonly entry: Entry;
+  private ranking: Ranking;
+
+  constructor(entry: Entry) {
+    this.entry = entry;
+    this.ranking = (entry.box as RankingTree | undefined) ?? new PackedRanking(entry);
+  }
+
+  get size(): number {
+    return this.ranking.size;
+  }
+
+  get members(): Omit<Ranking, 'set'> {
+    return this.ranking;
+  }
+
+  /** Adds a member, or moves it. */
+  set(member: Slice, score: number): void {
+    if (this.ranking instanceof PackedRanking) this.makeRoom(member);
+    // A listpack keeps whole scores as integers, which have no negative zero.
+    this.ranking.set(member, this.entry.encoding === SKIPLIST ? score : score + 0);
+  }
+
+  /** Redis chooses an encoding by how many members are being added at once, before it sees which are new. */
+  expect(count: number): void {
+    if (count > this.entry.db.keyspace.settings['zset-max-listpack-entries']) this.entry.encoding = SKIPLIST;
+  }
+
+  isSpent(): boolean {
+    return this.size === 0;
+  }
+
+  encodingName(): string {
+    return ENCODINGS[this.entry.encoding];
+  }
+
+  private makeRoom(member: Slice): void {
+    const { entry, ranking } = this;
+    const { settings, arena, random } = entry.db.keyspace;
+    const isAtLimit =
+      member.length > settings['zset-max-listpack-value'] ||
+      ranking.size >= settings['zset-max-listpack-entries'];
+    if (isAtLimit && ranking.scoreOf(member) === undefined) entry.encoding = SKIPLIST;
+    if (!needsBox(entry, entry.encoding === SKIPLIST, ranking.size + 1, member.length)) return;
+    const tree = RankingTree.copyOf(arena, random, ranking);
+    entry.setBox(tree);
+    this.ranking = tree;
+  }
+}
