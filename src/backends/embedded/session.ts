@@ -1,0 +1,111 @@
+import { Slice } from '../../bytes/slice.ts';
+import { ByteWriter } from '../../bytes/writer.ts';
+import type { BytesReply, Command } from '../../core/backend.ts';
+import { RedstartError, storeClosed, unsendableArgument } from '../../core/errors.ts';
+import type { Client, Link } from '../../engine/clients/client.ts';
+import type { Engine } from '../../engine/engine.ts';
+import type { Reply } from '../../resp/reply.ts';
+import { ValueReply, type ReplyValue } from './value-reply.ts';
+
+const LONGEST_INTERVAL_MS = 2 ** 31 - 1;
+/** A command is encoded and run in one go, so all sessions can share this. */
+const scratch = new ByteWriter(16 * 1024);
+
+function encode(command: Command): Slice[] | RedstartError {
+  // Growing an array by pushing would allocate room for sixteen.
+  // oxlint-disable-next-line unicorn/no-new-array
+  const args = new Array<Slice>(command.length);
+  for (let index = 0; index < command.length; index++) {
+    const word = command[index];
+    const start = scratch.length;
+    if (typeof word === 'string') scratch.utf8(word);
+    else if (Number.isSafeInteger(word)) scratch.integer(word as number);
+    else if (typeof word === 'number' || typeof word === 'bigint') scratch.text(String(word));
+    else if (word instanceof Uint8Array) {
+      args[index] = Slice.of(
+        Buffer.isBuffer(word) ? word : Buffer.from(word.buffer, word.byteOffset, word.length),
+      );
+      continue;
+    } else return unsendableArgument(index, word);
+    args[index] = scratch.since(start);
+  }
+  return args;
+}
+
+function settled(value: ReplyValue): Promise<BytesReply> {
+  return typeof value === 'object' && value instanceof RedstartError
+    ? Promise.reject(value)
+    : Promise.resolve(value);
+}
+
+/** Keeps the process alive, as an open socket would, until the returned function is called. */
+export function keepAlive(): () => void {
+  const interval = setInterval(() => {}, LONGEST_INTERVAL_MS);
+  return () => clearInterval(interval);
+}
+
+/** One client of the engine, in this process. */
+export class Session implements Link {
+  readonly address = '';
+  readonly localAddress = '';
+  readonly inputBytes = 0;
+  readonly outputBytes = 0;
+  readonly client: Client;
+  /** Gets each pub/sub message, with bulk strings as bytes, while the publishing command is still running. */
+  onPush: ((message: ReplyValue) => void) | undefined = undefined;
+  private readonly engine: Engine;
+  private readonly reply = new ValueReply();
+  private settleWait: ((value: ReplyValue) => void) | undefined = undefined;
+  private isClosed = false;
+
+  constructor(engine: Engine) {
+    this.engine = engine;
+    this.client = engine.connect(this, { isTrusted: true });
+  }
+
+  /** It takes no other command while one waits. */
+  get isWaiting(): boolean {
+    return this.settleWait !== undefined;
+  }
+
+  run(command: Command, wantsBytes: boolean): Promise<BytesReply> {
+    const args = this.isClosed ? storeClosed() : encode(command);
+    this.reply.wantsBytes = wantsBytes;
+    if (Array.isArray(args)) this.engine.dispatcher.execute(this.client, args, this.reply);
+    scratch.clear();
+    if (!Array.isArray(args)) return Promise.reject(args);
+    return this.client.suspension ? this.wait() : settled(this.reply.take());
+  }
+
+  lateReply(): Reply {
+    return this.reply;
+  }
+
+  resume(): void {
+    this.settleWait?.(this.reply.take());
+  }
+
+  push(write: (reply: Reply) => void): void {
+    const message = new ValueReply();
+    message.wantsBytes = true;
+    write(message);
+    this.onPush?.(message.take());
+  }
+
+  close(): void {
+    this.isClosed = true;
+    this.engine.disconnect(this.client);
+    this.settleWait?.(storeClosed());
+  }
+
+  private wait(): Promise<BytesReply> {
+    const letGo = keepAlive();
+    return new Promise((resolve) => {
+      this.settleWait = (value) => {
+        this.settleWait = undefined;
+        letGo();
+        resolve(settled(value));
+      };
+    });
+  }
+}

@@ -1,0 +1,20 @@
+#!/usr/bin/env node
+import { readFileSync } from 'node:fs';
+import { Command } from 'commander';
+import { RedstartError } from '../core/errors.ts';
+import { addServeCommand } from './serve.ts';
+
+const manifest = readFileSync(new URL('../../package.json', import.meta.url), 'utf8');
+const program = new Command('redstart')
+  .description('A Redis-compatible server that needs only Node')
+  .version((JSON.parse(manifest) as { version: string }).version)
+  .enablePositionalOptions();
+addServeCommand(program);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof RedstartError)) throw error;
+  console.error(`redstart: ${error.message}`);
+  process.exitCode = 1;
+}
