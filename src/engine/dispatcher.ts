@@ -4,7 +4,7 @@ import type { Args } from './commands/command.ts';
 import type { Command } from './commands/table.ts';
 import type { Context } from './context.ts';
 import type { Engine } from './engine.ts';
-import { CommandError, failure, wrongArity } from './errors.ts';
+import { CommandError, failure, outOfMemory, wrongArity } from './errors.ts';
 import { OutOfMemoryError } from './memory/arena.ts';
 
 /** Reading the clock twice costs as much as a quick command, so only one such call in this many is timed. */
@@ -98,7 +98,7 @@ export class Dispatcher {
     const { engine } = this;
     this.runsUntilUpkeep = UPKEEP_INTERVAL;
     engine.moment.refresh();
-    engine.keyspace.expiry.keepUp();
+    engine.keyspace.keepUp();
     this.settle();
     engine.chores.step();
   }
@@ -110,12 +110,23 @@ export class Dispatcher {
     }
     if (client.transaction && command.has('no_multi'))
       return failure('Command not allowed inside a transaction');
+    if (this.engine.config.settings.maxmemory > 0 && !this.hasMemoryFor(client, command))
+      return outOfMemory();
     if (client.subscriptions && client.protocol === 2 && !command.isForSubscribers) {
       return failure(
         `Can't execute '${command.name}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context`,
       );
     }
     return undefined;
+  }
+
+  /** Evicts if need be. A queued command takes memory whatever it is. */
+  private hasMemoryFor({ transaction }: Client, command: Command): boolean {
+    const hasRoom = this.engine.keyspace.eviction.makeRoom();
+    this.engine.journal.commit();
+    if (hasRoom) return true;
+    if (command.name === 'exec') return !transaction?.queued.some((queued) => queued.command.needsMemory);
+    return transaction ? /^(discard|quit|reset)$/.test(command.name) : !command.needsMemory;
   }
 
   private refuse(client: Client, command: Command | undefined, reply: Reply, reason: string): void {

@@ -61,6 +61,7 @@ export class Engine {
     this.chores = new Chores(clock, (chore) => {
       const isDone = chore();
       this.dispatcher.settle();
+      if (isDone) this.keyspace.compaction.startIfWorthwhile();
       return isDone;
     });
     const { moment, random, chores, journal, stats } = this;
@@ -77,6 +78,8 @@ export class Engine {
     this.blocking = new Blocking(this);
     this.pause = new Pause(this);
     this.scripting = new Scripting(this.config.settings, logger);
+    this.config.follow('maxmemory-policy', () => this.keyspace.eviction.adoptPolicy());
+    this.config.follow('maxmemory', () => this.keyspace.eviction.adoptLimit());
     publishKeyEvents(this.config, this.keyspace, this.pubsub);
   }
 

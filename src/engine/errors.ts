@@ -26,6 +26,10 @@ export function syntaxError(): CommandError {
   return failure('syntax error');
 }
 
+export function outOfMemory(): CommandError {
+  return new CommandError("OOM command not allowed when used memory > 'maxmemory'.");
+}
+
 export function noSuchKey(): CommandError {
   return failure('no such key');
 }

@@ -15,6 +15,8 @@ export class Stats {
   hits = 0;
   misses = 0;
   expiredKeys = 0;
+  evictedKeys = 0;
+  rejectedConnections = 0;
   commandsRun = 0;
   errorReplies = 0;
   connectionsReceived = 0;

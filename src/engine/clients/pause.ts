@@ -23,7 +23,7 @@ export class Pause {
     const { nowMs } = this.engine.moment;
     this.endsAtMs = Math.max(this.scope ? this.endsAtMs : 0, nowMs + durationMs);
     if (this.scope !== 'all') this.scope = scope;
-    this.engine.keyspace.expiry.suspend(true);
+    this.engine.keyspace.freeze(true);
     this.resumeIn(this.endsAtMs - nowMs);
   }
 
@@ -31,7 +31,7 @@ export class Pause {
   end(): void {
     if (!this.scope) return;
     this.scope = undefined;
-    this.engine.keyspace.expiry.suspend(false);
+    this.engine.keyspace.freeze(false);
     this.timer?.cancel();
     queueMicrotask(() => this.runPostponed());
   }

@@ -1,19 +1,14 @@
-import { release, totalmem, type as osType } from 'node:os';
+import { release, type as osType } from 'node:os';
 import { keyword } from '../../bytes/keyword.ts';
 import type { Engine } from '../engine.ts';
 import type { Database } from '../keyspace/database.ts';
 import { REDIS_VERSION } from '../version.ts';
 import { ALWAYS, command, type Declaration } from './command.ts';
+import { memoryInfo } from './memory.ts';
 
 type Section = (engine: Engine) => Record<string, string | number>;
 
 const TTL_SAMPLES = 64;
-
-function sizes(name: string, bytes: number): Record<string, string | number> {
-  const unit = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), 4);
-  const human = unit === 0 ? `${bytes}B` : `${(bytes / 1024 ** unit).toFixed(2)}${'BKMGT'[unit]}`;
-  return { [name]: bytes, [`${name}_human`]: human };
-}
 
 function averageTtlMs(db: Database, nowMs: number): number {
   const count = Math.min(db.deadlines.size, TTL_SAMPLES);
@@ -53,16 +48,7 @@ const SECTIONS: Record<string, Section> = {
     };
   },
 
-  Memory: ({ keyspace, scripting }) => ({
-    ...sizes('used_memory', keyspace.usedBytes),
-    ...sizes('used_memory_rss', process.memoryUsage.rss()),
-    allocator_allocated: keyspace.arena.usedBytes,
-    allocator_active: keyspace.arena.heldBytes,
-    ...sizes('total_system_memory', totalmem()),
-    ...scripting.info(),
-    lazyfree_pending_objects: keyspace.boxes.pendingCount,
-    lazyfreed_objects: keyspace.boxes.freedLater,
-  }),
+  Memory: memoryInfo,
 
   Persistence: () => ({ loading: 0, aof_enabled: 0 }),
 
@@ -71,7 +57,9 @@ const SECTIONS: Record<string, Section> = {
     total_commands_processed: stats.commandsRun,
     total_net_input_bytes: stats.bytesReceived,
     total_net_output_bytes: stats.bytesSent,
+    rejected_connections: stats.rejectedConnections,
     expired_keys: stats.expiredKeys,
+    evicted_keys: stats.evictedKeys,
     keyspace_hits: stats.hits,
     keyspace_misses: stats.misses,
     pubsub_channels: pubsub.subscribers.channel.size,

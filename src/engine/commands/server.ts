@@ -3,6 +3,7 @@ import { ALWAYS, command, type Family } from './command.ts';
 import { config } from './config.ts';
 import { info } from './info.ts';
 import { introspection } from './introspection.ts';
+import { memory } from './memory.ts';
 
 export const server: Family = {
   group: 'server',
@@ -10,6 +11,7 @@ export const server: Family = {
     config,
     info,
     introspection,
+    memory,
 
     command('TIME', { arity: 1, flags: [...ALWAYS, 'fast'] }, (ctx, _args, reply) => {
       const { nowUs } = ctx.engine.moment;

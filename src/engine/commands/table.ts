@@ -25,6 +25,7 @@ export class Command {
   readonly handler: Handler;
   readonly subcommands: Map<string, Command> | undefined;
   readonly isWrite: boolean;
+  readonly needsMemory: boolean;
   /** It takes the same short time however much data there is. */
   readonly isQuick: boolean;
   readonly isNeverQueued: boolean;
@@ -49,6 +50,7 @@ export class Command {
     // Its arity keeps a container with no handler from running.
     this.handler = handler!;
     this.isWrite = this.has('write');
+    this.needsMemory = this.has('denyoom');
     this.isQuick = this.has('fast') || this.name === 'set';
     this.isNeverQueued = spec.isNeverQueued ?? false;
     this.isForSubscribers = spec.isForSubscribers ?? false;

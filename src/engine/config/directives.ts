@@ -1,4 +1,4 @@
-import { anyText, eventLetters, integer, memory, type Format } from './formats.ts';
+import { anyText, eventLetters, integer, memory, oneOf, yesOrNo, type Format } from './formats.ts';
 
 export interface Directive<Value> {
   readonly format: Format<Value>;
@@ -31,6 +31,33 @@ export const DIRECTIVES = {
   /** Not one of Redis's. */
   'script-max-memory': directive(memory(2 ** 20), 2 ** 29),
   'notify-keyspace-events': directive(eventLetters, ''),
+  'acl-pubsub-default': directive(oneOf('allchannels', 'resetchannels'), 'resetchannels'),
+  aclfile: directive(anyText, '', { isFixed: true }),
+  'acllog-max-len': directive(integer(0), 128),
+  'slowlog-log-slower-than': directive(integer(-1), 10_000),
+  'slowlog-max-len': directive(integer(0), 128),
+  'latency-monitor-threshold': directive(integer(0), 0),
+  'tracking-table-max-keys': directive(integer(0), 1_000_000),
+  maxmemory: directive(memory(), 0),
+  'maxmemory-policy': directive(
+    oneOf(
+      'volatile-lru',
+      'volatile-lfu',
+      'volatile-random',
+      'volatile-ttl',
+      'allkeys-lru',
+      'allkeys-lfu',
+      'allkeys-random',
+      'noeviction',
+    ),
+    'noeviction',
+  ),
+  'maxmemory-samples': directive(integer(1, 64), 5),
+  rdbcompression: directive(yesOrNo, true),
+  rdbchecksum: directive(yesOrNo, true, { isFixed: true }),
+  'hll-sparse-max-bytes': directive(memory(), 3000),
+  'stream-node-max-bytes': directive(memory(), 4096),
+  'stream-node-max-entries': directive(integer(0), 100),
   'lfu-log-factor': directive(integer(0, INT32_MAX), 10),
   'lfu-decay-time': directive(integer(0, INT32_MAX), 1),
   'hash-max-listpack-entries': directive(integer(0), 512, { alias: 'hash-max-ziplist-entries' }),

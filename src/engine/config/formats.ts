@@ -50,6 +50,25 @@ export function memory(lowest = 0): Format<number> {
   };
 }
 
+export function oneOf<const Choice extends string>(...choices: Choice[]): Format<Choice> {
+  return {
+    parse(text) {
+      const choice = choices.find((one) => one === text.toLowerCase());
+      if (choice) return choice;
+      throw new BadValueError(`argument(s) must be one of the following: ${choices.join(', ')}`);
+    },
+    show: (choice) => choice,
+  };
+}
+
+export const yesOrNo: Format<boolean> = {
+  parse(text) {
+    if (!/^(yes|no)$/i.test(text)) throw new BadValueError("argument must be 'yes' or 'no'");
+    return text.toLowerCase() === 'yes';
+  },
+  show: (value) => (value ? 'yes' : 'no'),
+};
+
 export const anyText: Format<string> = { parse: (value) => value, show: (value) => value };
 
 const EVENT_CLASSES = 'g$lshzxetd';

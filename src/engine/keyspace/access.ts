@@ -50,6 +50,11 @@ export class Access {
     return Math.max(0, (word & HIGHEST_COUNT) - (period > 0 ? Math.floor(idleMinutes / period) : 0));
   }
 
+  /** Higher for a better key to evict. It does not change as time passes, so old samples compare with new. */
+  coldness(word: number): number {
+    return this.countsUses ? -this.frequency(word) : this.idleMs(word) - this.moment.recentMs;
+  }
+
   withIdleMs(idleMs: number): number {
     return ((this.moment.recentMs - idleMs) / TICK_MS) | 0;
   }

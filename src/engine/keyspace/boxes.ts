@@ -31,6 +31,15 @@ export class Boxes {
     return this.boxes[id]!;
   }
 
+  /** Every id is below this. */
+  get idLimit(): number {
+    return this.boxes.length;
+  }
+
+  find(id: number): Box | undefined {
+    return this.boxes[id];
+  }
+
   add(box: Box): number {
     const id = this.vacant.pop() ?? this.boxes.length;
     this.boxes[id] = box;

@@ -24,10 +24,6 @@ export class DeadlineHeap {
     this.arena = arena;
   }
 
-  get byteSize(): number {
-    return this.capacity * ITEM_BYTES;
-  }
-
   /** No key's deadline is earlier than this. */
   get earliestMs(): number {
     return this.size === 0 ? Infinity : this.timeAt(0);
@@ -59,7 +55,7 @@ export class DeadlineHeap {
     }
     this.times[chunk] = times;
     this.refs[chunk] = refs;
-    this.capacity = (chunk << CHUNK_BITS) + length;
+    this.resize((chunk << CHUNK_BITS) + length);
   }
 
   add(ref: Ref, deadlineMs: number): void {
@@ -90,8 +86,18 @@ export class DeadlineHeap {
     if (this.capacity - this.size > 2 << CHUNK_BITS) {
       this.times.pop();
       this.refs.pop();
-      this.capacity -= CHUNK_MASK + 1;
+      this.resize(this.capacity - CHUNK_MASK - 1);
     }
+  }
+
+  /** The heap has no use after this. */
+  release(): void {
+    this.resize(0);
+  }
+
+  private resize(capacity: number): void {
+    this.arena.sideBytes += (capacity - this.capacity) * ITEM_BYTES;
+    this.capacity = capacity;
   }
 
   private positionOf(ref: Ref): number {

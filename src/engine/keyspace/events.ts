@@ -20,6 +20,8 @@ export const EVENTS_BY_CLASS = {
     'zunionstore',
     'zdiffstore',
     'zrangestore',
+    'georadiusstore',
+    'geosearchstore',
   ],
   x: ['expired'],
   e: ['evicted'],

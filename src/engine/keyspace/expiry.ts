@@ -7,8 +7,6 @@ const KEYS_PER_STEP = 256;
 
 /** Removes keys whose time has passed: when one is looked up, and from a timer set for the soonest. */
 export class Expiry {
-  /** While clients are paused the data must not change, so overdue keys wait for their next lookup. */
-  private isSuspended = false;
   private readonly keyspace: Keyspace;
   private readonly clock: Clock;
   private readonly chores: Chores;
@@ -33,15 +31,23 @@ export class Expiry {
     this.keyspace.drop(entry, 'expired');
   }
 
+  /** Returns false if no key is overdue. */
+  expireOne(): boolean {
+    const { stats, moment } = this.keyspace;
+    if (this.timerDeadlineMs === Infinity || this.timerDeadlineMs >= moment.nowMs) return false;
+    const before = stats.expiredKeys;
+    return !this.expireSome(1) || stats.expiredKeys > before;
+  }
+
   /** Expires keys at least as fast as they are being made, even if no timer gets to run. */
   keepUp(): void {
     if (this.deadlinesSet > 0) this.expireSome(this.deadlinesSet * 2);
     this.deadlinesSet = 0;
   }
 
-  suspend(isSuspended: boolean): void {
-    this.isSuspended = isSuspended;
-    if (!isSuspended) this.chores.start(this.chore);
+  /** Takes up whatever fell due while the keyspace was frozen. */
+  resume(): void {
+    this.chores.start(this.chore);
   }
 
   close(): void {
@@ -60,7 +66,7 @@ export class Expiry {
   }
 
   private readonly chore = (): boolean => {
-    if (this.isSuspended) return true;
+    if (this.keyspace.isFrozen) return true;
     const isDone = this.expireSome(KEYS_PER_STEP);
     if (isDone) this.arm(Math.min(...this.keyspace.databases.map((db) => db.deadlines.earliestMs)));
     return isDone;
@@ -68,7 +74,7 @@ export class Expiry {
 
   /** Returns true when nothing is overdue any more. */
   private expireSome(limit: number): boolean {
-    if (this.isSuspended) return true;
+    if (this.keyspace.isFrozen) return true;
     const { nowMs } = this.keyspace.moment;
     let left = limit;
     for (const db of this.keyspace.databases) {

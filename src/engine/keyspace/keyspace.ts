@@ -9,9 +9,11 @@ import type { Moment } from '../moment.ts';
 import type { Stats } from '../stats.ts';
 import { Access } from './access.ts';
 import { Boxes } from './boxes.ts';
+import { Compaction } from './compaction.ts';
 import { Database } from './database.ts';
 import { Entry } from './entry.ts';
 import type { KeyEvent, KeyObserver } from './events.ts';
+import { Eviction } from './eviction.ts';
 import { Expiry } from './expiry.ts';
 import type { Value } from './value.ts';
 
@@ -35,13 +37,18 @@ export class Keyspace {
   readonly boxes: Boxes;
   readonly access: Access;
   readonly expiry: Expiry;
+  readonly eviction: Eviction;
+  readonly compaction: Compaction;
   readonly databases: readonly Database[];
   /** Where a command builds a value before it has a name. No client sees it, and it is emptied afterwards. */
   readonly drafts: Database;
   /** False while a client that asked not to disturb eviction runs. */
   recordsAccess = true;
+  /** While true, the engine removes no key on its own account, except an overdue one that is looked up. */
+  isFrozen = false;
   /** The collection that the running command has just created, and which must not be left empty. */
   newborn: Value | undefined = undefined;
+  private peakBytes = 0;
   private observers: readonly KeyObserver[] = [];
   private readonly journal: Journal;
 
@@ -54,15 +61,27 @@ export class Keyspace {
     this.boxes = new Boxes(chores);
     this.access = new Access(settings, moment, random);
     this.expiry = new Expiry(this, clock, chores);
+    this.eviction = new Eviction(this, chores);
+    this.compaction = new Compaction(this, chores);
     this.databases = Array.from({ length: settings.databases }, (_, index) => new Database(this, index));
     this.drafts = new Database(this, -1);
   }
 
   /** The bytes that the data takes. */
   get usedBytes(): number {
-    let bytes = this.arena.usedBytes + this.boxes.overheadBytes;
-    for (const db of this.databases) bytes += db.deadlines.byteSize;
-    return bytes;
+    return this.arena.usedBytes + this.arena.sideBytes + this.boxes.overheadBytes;
+  }
+
+  /** The most that the data has been seen to take. */
+  notePeak(): number {
+    return (this.peakBytes = Math.max(this.peakBytes, this.usedBytes));
+  }
+
+  /** Called every few hundred commands. */
+  keepUp(): void {
+    this.notePeak();
+    this.expiry.keepUp();
+    this.compaction.startIfWorthwhile();
   }
 
   setObserver(observer: KeyObserver, isWanted: boolean): void {
@@ -83,6 +102,11 @@ export class Keyspace {
     entry.remove();
     this.report(entry.db, entry.key, event);
     this.journal.append(entry.db.index, ['DEL', entry.key]);
+  }
+
+  freeze(isFrozen: boolean): void {
+    this.isFrozen = isFrozen;
+    if (!isFrozen) this.expiry.resume();
   }
 
   swap(first: Database, second: Database): void {
@@ -124,6 +148,7 @@ export class Keyspace {
   private empty(db: Database): void {
     const old = new Database(this, db.index);
     old.swapWith(db);
+    old.deadlines.release();
     const releaseBox = (ref: Ref): void => new Entry(old, old.table.nameOf(ref), 0, ref).releaseBox();
     this.boxes.discard({ releaseSome: () => old.table.releaseSome(releaseBox) });
   }

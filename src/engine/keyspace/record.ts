@@ -26,6 +26,10 @@ export type TypeName = (typeof TYPE_NAMES)[number];
 
 const HALF = 2 ** 32;
 
+export function readAccess(page: Page, ref: Ref): number {
+  return page.words[page.offsetOf(ref) >> 2];
+}
+
 export function isVolatile(page: Page, ref: Ref): boolean {
   return (page.bytes[page.offsetOf(ref) + FLAGS_OFFSET] & VOLATILE) !== 0;
 }

@@ -8,6 +8,8 @@
  * them, and a page goes back to the system when its last slot is freed.
  */
 
+import { copyBytes } from '../../bytes/slice.ts';
+
 /** The address of an allocation. */
 export type Ref = number;
 
@@ -56,6 +58,8 @@ export class Page {
   firstFree = NO_SLOT;
   /** Where it stands in its class's `open` list. */
   openAt = 0;
+  /** It is being emptied, so nothing new is put in it. */
+  isDraining = false;
 
   constructor(index: number, sizeClass: SizeClass, slotCount: number) {
     const length = slotCount * sizeClass.slotSize;
@@ -79,6 +83,8 @@ export const NO_PAGE = new Page(0, new SizeClass(4), 0);
 export class Arena {
   /** The bytes of all slots in use. */
   usedBytes = 0;
+  /** The bytes of indexes that belong to this data and are kept outside its pages. */
+  sideBytes = 0;
   /** The bytes of all pages. */
   heldBytes = 0;
   private readonly pages: Page[] = [NO_PAGE];
@@ -123,9 +129,58 @@ export class Arena {
     page.words[page.offsetOf(ref) >> 2] = page.firstFree;
     page.firstFree = ref & SLOT_MASK;
     this.usedBytes -= page.slotSize;
+    if (page.isDraining) {
+      if (--page.usedSlots === 0) this.dropPage(page);
+      return;
+    }
     if (page.usedSlots-- === page.slotCount) page.openAt = open.push(page) - 1;
     // One empty page is kept, or a key that comes and goes would make and drop a page each time.
     if (page.usedSlots === 0 && (open.length > 1 || page.slotSize > FULL_PAGE)) this.dropPage(page);
+  }
+
+  /** Whether the owner of an allocation should move it, to let its page go. */
+  shouldMove(ref: Ref): boolean {
+    return this.pageOf(ref).isDraining;
+  }
+
+  /** A new allocation with the same bytes. The old one is not freed. */
+  duplicate(ref: Ref): Ref {
+    const from = this.pageOf(ref);
+    const copy = this.allocate(from.slotSize);
+    const to = this.pageOf(copy);
+    copyBytes(
+      from.bytes,
+      from.offsetOf(ref),
+      from.offsetOf(ref) + from.slotSize,
+      to.bytes,
+      to.offsetOf(copy),
+    );
+    return copy;
+  }
+
+  /** Chooses, in each class, the emptiest pages whose contents would fit in the gaps of the others. */
+  startDraining(): void {
+    for (const sizeClass of this.classes) {
+      if (!sizeClass) continue;
+      const { open } = sizeClass;
+      open.sort((left, right) => right.usedSlots / right.slotCount - left.usedSlots / left.slotCount);
+      let freeSlots = open.reduce((sum, page) => sum + page.slotCount - page.usedSlots, 0);
+      while (open.length > 0 && freeSlots >= open[open.length - 1].slotCount) {
+        const page = open.pop()!;
+        freeSlots -= page.slotCount;
+        page.isDraining = true;
+        if (page.usedSlots === 0) this.dropPage(page);
+      }
+      open.reverse().forEach((page, index) => (page.openAt = index));
+    }
+  }
+
+  stopDraining(): void {
+    for (const page of this.pages) {
+      if (!page.isDraining) continue;
+      page.isDraining = false;
+      page.openAt = page.sizeClass.open.push(page) - 1;
+    }
   }
 
   private addPage(sizeClass: SizeClass): Page {
@@ -149,7 +204,7 @@ export class Arena {
 
   private dropPage(page: Page): void {
     const { sizeClass } = page;
-    const last = sizeClass.open.pop()!;
+    const last = page.isDraining ? page : sizeClass.open.pop()!;
     if (last !== page) {
       sizeClass.open[page.openAt] = last;
       last.openAt = page.openAt;

@@ -6,7 +6,7 @@ import type { ItemVisitor, Sequence } from './sequence.ts';
 
 /** Small enough that moving a chunk's bytes for a push at its head costs next to nothing. */
 const CHUNK_BYTES = 4096 - COUNT_SIZE;
-const RELEASE_STEP = 1024;
+const CHUNKS_PER_STEP = 1024;
 
 class Chunk {
   readonly block: Block;
@@ -107,8 +107,19 @@ export class ChunkedList implements Sequence, Box {
     });
   }
 
+  /** The cursor is an index. Items that come or go meanwhile can make it skip a chunk, which does no harm. */
+  compact(cursor: number): number {
+    let chunk = cursor < this.size ? this.seek(cursor) : undefined;
+    let index = cursor;
+    for (let left = CHUNKS_PER_STEP; left > 0 && chunk; left--, chunk = chunk.next) {
+      chunk.block.compact();
+      index += chunk.size;
+    }
+    return chunk ? index : 0;
+  }
+
   releaseSome(): boolean {
-    for (let left = RELEASE_STEP; left > 0 && this.head; left--) this.unlink(this.head);
+    for (let left = CHUNKS_PER_STEP; left > 0 && this.head; left--) this.unlink(this.head);
     return this.head === undefined;
   }
 

@@ -19,6 +19,7 @@ import { Segment } from './segment.ts';
 const FEWEST_SLOT_BITS = 3;
 /** The size of every segment once there are several. */
 const MOST_SLOT_BITS = 12;
+const COMPACTION_SLOTS = 1024;
 const HASH_SPACE = 2 ** 32;
 
 export class HashTable {
@@ -62,6 +63,11 @@ export class HashTable {
       const page = this.arena.pageOf(ref);
       if (elementEquals(page.bytes, page.offsetOf(ref) + this.nameOffset, name)) return ref;
     }
+  }
+
+  /** Whether a record that was seen earlier is still there. */
+  holds(hash: number, ref: Ref): boolean {
+    return this.segmentOf(hash).holds(hash, ref);
   }
 
   /** Allocates a record for a name that is not in the table. The caller writes it. */
@@ -119,6 +125,24 @@ export class HashTable {
       from = this.segmentOf(from).collect(from, Math.max(wanted - found.length, 4), found);
     } while (from < HASH_SPACE && found.length < wanted);
     return from % HASH_SPACE;
+  }
+
+  /**
+   * One step of `Box.compact`. `visit` gets each record in its final place, and where it was before,
+   * while both are valid.
+   */
+  compact(cursor: number, visit?: (ref: Ref, old: Ref) => void): number {
+    const { arena } = this;
+    const segment = this.segmentOf(cursor);
+    if (arena.shouldMove(segment.ref)) this.rebuild([segment], cursor, segment.slotBits, segment.depth);
+    const found: Ref[] = [];
+    const next = this.segmentOf(cursor).collect(cursor, COMPACTION_SLOTS, found);
+    for (const old of found) {
+      const ref = arena.shouldMove(old) ? arena.duplicate(old) : old;
+      visit?.(ref, old);
+      if (ref !== old) this.replace(this.hash(this.nameOf(ref)), old, ref);
+    }
+    return next % HASH_SPACE;
   }
 
   /** The table must not gain or lose records meanwhile. */

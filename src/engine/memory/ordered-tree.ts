@@ -69,6 +69,16 @@ export class OrderedTree {
     this.root = undefined;
   }
 
+  /** The record of the member at this rank has moved. */
+  repoint(rank: number, member: Ref, node: TreeNode = this.root!): void {
+    if (node.isLeaf) return node.put(rank, node.scoreAt(rank), member);
+    let index = 0;
+    let rest = rank;
+    while (rest >= node.weights[index]) rest -= node.weights[index++];
+    this.repoint(rest, member, node.children[index]);
+    node.refresh(index, 0);
+  }
+
   forRange(from: number, count: number, isReversed: boolean, visit: TreeVisitor): void {
     if (count > 0) visitRange(this.root!, from, from + count, isReversed, visit);
   }

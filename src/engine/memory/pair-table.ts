@@ -91,6 +91,10 @@ export class PairTable implements Pairs, Box {
     return PairTable.copyOf(this.table.arena, this.random, this);
   }
 
+  compact(cursor: number): number {
+    return this.table.compact(cursor);
+  }
+
   releaseSome(): boolean {
     return this.table.releaseSome();
   }

@@ -92,6 +92,13 @@ export class RankingTree implements Ranking, Box {
     return RankingTree.copyOf(this.pairs.table.arena, this.random, this);
   }
 
+  compact(cursor: number): number {
+    const { table } = this.pairs;
+    return table.compact(cursor, (ref, old) => {
+      if (ref !== old) this.tree.repoint(this.rankOf(table.nameOf(ref), ref), ref);
+    });
+  }
+
   releaseSome(): boolean {
     return this.tree.releaseSome() && this.pairs.releaseSome();
   }

@@ -20,6 +20,11 @@ export interface Box {
   clone(): Box;
   /** Frees a bounded part of it, and returns true when nothing is left. */
   releaseSome(): boolean;
+  /**
+   * Moves a bounded part of it out of pages that are being drained. It starts from cursor 0, may be changed
+   * between steps, and returns the cursor to go on from, which is 0 at the end.
+   */
+  compact(cursor: number): number;
 }
 
 /** An allocation fit for `size` bytes: `ref` itself if that will do, or else a new one. */
@@ -76,6 +81,19 @@ export class Block implements Region {
     arena.free(this.ref);
     this.ref = ref;
     return gap;
+  }
+
+  /** Moves out of a page that is being drained. */
+  compact(): void {
+    const { arena, ref: old } = this;
+    if (!arena.shouldMove(old)) return;
+    const length = this.end - this.start;
+    this.ref = arena.duplicate(old);
+    const page = arena.pageOf(this.ref);
+    this.bytes = page.bytes;
+    this.start = page.offsetOf(this.ref);
+    this.end = this.start + length;
+    arena.free(old);
   }
 
   free(): void {

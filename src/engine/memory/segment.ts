@@ -64,6 +64,13 @@ export class Segment {
     return slot;
   }
 
+  holds(hash: number, ref: Ref): boolean {
+    for (let slot = this.homeOf(hash); this.refAt(slot) !== 0; slot = (slot + 1) & this.mask) {
+      if (this.refAt(slot) === ref) return this.hashAt(slot) === hash;
+    }
+    return false;
+  }
+
   insert(hash: number, ref: Ref): void {
     this.put(this.slotOf(hash, 0), hash, ref);
     this.count++;

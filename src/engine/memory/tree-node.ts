@@ -80,7 +80,7 @@ export class TreeNode {
     target.weights.push(...this.weights.splice(index));
   }
 
-  private put(index: number, score: number, member: Ref): void {
+  put(index: number, score: number, member: Ref): void {
     this.doubles[this.scores + index] = score;
     this.words[this.members + index] = member;
   }

@@ -1,0 +1,3 @@
+import type { Family } from './command.ts';
+
+export const bitmaps: Family = { group: 'bitmap', category: 'bitmap', commands: [] };

@@ -1,0 +1,3 @@
+import type { Family } from './command.ts';
+
+export const dump: Family = { group: 'generic', category: 'keyspace', commands: [] };

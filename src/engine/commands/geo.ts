@@ -1,0 +1,3 @@
+import type { Family } from './command.ts';
+
+export const geo: Family = { group: 'geo', category: 'geo', commands: [] };

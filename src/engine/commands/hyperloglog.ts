@@ -1,0 +1,3 @@
+import type { Family } from './command.ts';
+
+export const hyperloglog: Family = { group: 'hyperloglog', category: 'hyperloglog', commands: [] };

@@ -1,0 +1,3 @@
+import type { Family } from './command.ts';
+
+export const streams: Family = { group: 'stream', category: 'stream', commands: [] };
