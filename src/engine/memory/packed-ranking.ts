@@ -1,5 +1,5 @@
 import type { Slice } from '../../bytes/slice.ts';
-import { elementEnd, readElement } from './element.ts';
+import { elementEnd, elementSize, readElement } from './element.ts';
 import { NOT_FOUND, PackedPairs } from './packed-pairs.ts';
 import type { Random } from './random.ts';
 import { packScore, unpackScore, type Ranking, type RankVisitor } from './ranking.ts';
@@ -32,7 +32,9 @@ export class PackedRanking implements Ranking {
     const at = pairs.skip(pairs.first(), this.countBefore(score, member, false));
     // Insert before removing, so that a failed allocation loses nothing.
     pairs.insertAt(at, member, packScore(score));
-    if (old !== NOT_FOUND) pairs.removeAt(pairs.skip(pairs.first() + oldOffset, at <= old ? 1 : 0), 1);
+    if (old === NOT_FOUND) return;
+    const shift = at <= old ? elementSize(member.length) + SCORE_SIZE : 0;
+    pairs.removeAt(pairs.first() + oldOffset + shift, 1);
   }
 
   delete(member: Slice): boolean {
