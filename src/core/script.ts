@@ -158,27 +158,28 @@ function agree(names: readonly string[], one: Input, other: Input): boolean {
   return true;
 }
 
-function readArguments(types: Arguments, before: string): string {
-  return Object.entries(types)
-    .map(
-      ([name, type], index) =>
-        `local ${name} = ARGV[${before} + ${index + 1}]${type === 'number' ? ' + 0' : ''}`,
-    )
-    .join('\n');
+/** Lua that sets each name to its argument. They follow `ARGV[before]`. */
+function readArguments(types: Arguments, before: string, declare: string): string {
+  const read = ([name, type]: [string, string], index: number): string =>
+    `${declare} ${name} = ARGV[${before} + ${index + 1}]${type === 'number' ? ' + 0' : ''}`;
+  return Object.entries(types).map(read).join('\n');
 }
 
 /** Makes `_call` run this script, and moves `_arg` to the first call's arguments. */
 function runLua(definition: AnyDefinition): string {
   const { keys, shared = {}, locals = '', lua } = definition;
   const args: Arguments = { ...definition.args, ...(definition.merges && { times: 'number' }) };
+  const names = Object.keys(args);
   return /* lua */ `
-    ${readArguments(shared, '_arg')}
-    _arg, _keys, _args = _arg + ${Object.keys(shared).length}, ${keys.length}, ${Object.keys(args).length}
+    ${readArguments(shared, '_arg', 'local')}
+    _arg, _keys, _args = _arg + ${Object.keys(shared).length}, ${keys.length}, ${names.length}
+    ${readArguments(args, '_arg', 'local')}
     local last_key = _key + _count * _keys
     ${locals}
     _call = function(key_index, _at)
-      ${keys.map((name, index) => `local ${name} = KEYS[key_index${index > 0 ? ` + ${index}` : ''}]`).join('\n')}
-      ${readArguments(args, '_at')}
+      ${keys.map((name, index) => `local ${name} = KEYS[key_index + ${index}]`).join('\n')}
+      ${names.map((name) => `local ${name} = ${name}`).join('\n')}
+      if _stride > 0 then ${readArguments(args, '_at', '')} end
       ${lua}
     end`;
 }
