@@ -40,6 +40,13 @@ export class Slice {
     return new Slice(this.bytes, this.start + from, this.start + to);
   }
 
+  /** What C would take for the whole string. */
+  beforeNul(): Slice {
+    for (let at = this.start; at < this.end; at++)
+      if (this.bytes[at] === 0) return this.sub(0, at - this.start);
+    return this;
+  }
+
   /** The same bytes, not a copy of them. */
   view(): Buffer {
     return this.bytes.subarray(this.start, this.end);

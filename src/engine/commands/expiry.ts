@@ -16,10 +16,12 @@ const CONDITIONS = new Map<string, Condition>([
   ['lt', (old, deadline) => old === undefined || deadline < old],
 ]);
 
+const FINAL_LINE_ENDS = /(?<![\r\n])[\r\n]+$/;
+
 function parseConditions(args: Args): Condition[] {
   const words = args.slice(3).map((arg) => {
-    if (!CONDITIONS.has(keyword(arg))) throw failure(`Unsupported option ${quoted(arg, Infinity)}`);
-    return keyword(arg);
+    if (CONDITIONS.has(keyword(arg))) return keyword(arg);
+    throw failure(`Unsupported option ${quoted(arg, Infinity).replace(FINAL_LINE_ENDS, '')}`);
   });
   if (words.includes('nx') && words.some((word) => word !== 'nx')) {
     throw failure('NX and XX, GT or LT options at the same time are not compatible');

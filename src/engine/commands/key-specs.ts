@@ -20,6 +20,8 @@ export interface KeySpec {
     | 'unknown';
   /** For keys that the fields above cannot describe. */
   readonly locate?: (args: readonly Slice[]) => number[];
+  /** With `variable_flags`: what one particular call does to the key. */
+  readonly useIn?: (args: readonly Slice[]) => KeyUse;
 }
 
 export function keyAt(index: number, use: KeyUse): KeySpec {

@@ -41,13 +41,20 @@ function transfer(source: Entry, target: Entry): void {
   source.remove();
 }
 
+/** A key that RENAME or COPY replaces is announced as new, like one that was not there. */
+function overwrite(target: Entry, write: () => void): void {
+  const { db, key, exists } = target;
+  write();
+  if (exists) db.keyspace.report(db, key, 'new');
+}
+
 /** Returns whether the key was renamed. */
 function rename(ctx: Context, args: Args, mayOverwrite: boolean): boolean {
   const source = ctx.db.claim(args[1]);
   if (!source.exists) throw noSuchKey();
   const target = ctx.db.claim(args[2]);
   if (args[1].equals(args[2]) || (target.exists && !mayOverwrite)) return false;
-  transfer(source, target);
+  overwrite(target, () => transfer(source, target));
   ctx.changedKey(source, 'rename_from');
   ctx.changedKey(target, 'rename_to');
   return true;
@@ -78,7 +85,7 @@ const copy: Handler = (ctx, args, reply) => {
   const source = ctx.db.read(args[1]);
   const target = source && db.claim(args[2]);
   if (!target || (target.exists && !mayOverwrite)) return reply.integer(0);
-  target.copyValue(source);
+  overwrite(target, () => target.copyValue(source));
   ctx.changedKey(target, 'copy_to');
   reply.integer(1);
 };

@@ -25,6 +25,7 @@ const lset: Handler = (ctx, args, reply) => {
   const list = ctx.db.forWrite(args[1], ListValue);
   if (!list) throw noSuchKey();
   const index = resolveIndex(integer(args[2]), list);
+  list.expect(args[3]);
   if (index === undefined) throw failure('index out of range');
   list.replace(index, args[3]);
   ctx.changed(list, 'lset');
@@ -35,6 +36,7 @@ const linsert: Handler = (ctx, args, reply) => {
   const isBefore = either(args[2], 'before', 'after');
   const list = ctx.db.forWrite(args[1], ListValue);
   if (!list) return reply.integer(0);
+  list.expect(args[4]);
   let passed = 0;
   const isFound = list.items.walk(0, list.size, false, (item) => {
     passed++;
@@ -47,7 +49,7 @@ const linsert: Handler = (ctx, args, reply) => {
 };
 
 const lrem: Handler = (ctx, args, reply) => {
-  const count = integerBetween(args[2], -INT64_MAX, INT64_MAX);
+  const count = integer(args[2]);
   const list = ctx.db.forWrite(args[1], ListValue);
   if (!list) return reply.integer(0);
   const removed = list.removeCopies(args[3], Math.abs(count) || list.size, count < 0);

@@ -11,7 +11,7 @@ const SWITCHING_NOTE =
 
 function inspection(name: string, answer: (entry: Entry, reply: Reply, access: Access) => void): Declaration {
   return command(`${name} key`, { arity: 3, keys: [keyAt(2, 'RO')], flags: READ }, (ctx, args, reply) => {
-    const entry = ctx.db.inspect(args[2]);
+    const entry = ctx.db.inspect(args[2], false);
     if (entry) answer(entry, reply, ctx.engine.keyspace.access);
     else reply.null();
   });

@@ -1,10 +1,10 @@
 /** What HRANDFIELD, SRANDMEMBER, SPOP and ZRANDMEMBER share. */
-import { INT64_MAX } from '../../bytes/integer.ts';
+import { INT64_MAX, type Int64 } from '../../bytes/integer.ts';
 import { keyword } from '../../bytes/keyword.ts';
 import type { Slice } from '../../bytes/slice.ts';
 import { failure, syntaxError } from '../errors.ts';
 import type { Random } from '../memory/random.ts';
-import { integerBetween } from './arguments.ts';
+import { exactInteger, integerBetween } from './arguments.ts';
 import type { Args } from './command.ts';
 
 /** A negative count makes a reply of any size out of one member, so it has a limit of its own. */
@@ -20,12 +20,16 @@ export interface Population<Detail> {
   pick(random: Random, visit: Visitor<Detail>): void;
 }
 
+function isPastHalfRange(count: Int64): boolean {
+  return count > INT64_MAX / 2n || count < -INT64_MAX / 2n;
+}
+
 /** Reads `count [option]`, where `option` asks for each member's value or score too. */
 export function parseSampleSize(args: Args, option?: string): { count: number; hasDetails: boolean } {
   const count = integerBetween(args[2], -INT64_MAX, INT64_MAX);
   const hasDetails = args.length > 3;
   if (args.length > 4 || (hasDetails && keyword(args[3]) !== option)) throw syntaxError();
-  if (hasDetails && Math.abs(count) > 2 ** 62) throw failure('value is out of range');
+  if (hasDetails && isPastHalfRange(exactInteger(args[2]))) throw failure('value is out of range');
   return { count, hasDetails };
 }
 

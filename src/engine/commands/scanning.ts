@@ -17,7 +17,7 @@ export interface ScanOptions {
 
 /** Any unsigned 64-bit number is a cursor, and its low 32 bits are the position. */
 export function parseCursor(arg: Slice): number {
-  const text = arg.length <= 64 ? arg.text() : 'too long';
+  const text = arg.length <= 64 ? arg.beforeNul().text() : 'too long';
   if (!/^([+-]?\d+)?$/.test(text) || BigInt(text.replace('-', '')) >= 2n ** 64n)
     throw failure('invalid cursor');
   return Number(BigInt.asUintN(32, BigInt(text)));

@@ -33,10 +33,12 @@ const smove: Handler = (ctx, args, reply) => {
   const existing = ctx.db.forWrite(args[2], SetValue);
   if (!source.has(member)) return reply.integer(0);
   if (!args[1].equals(args[2])) {
-    const target = existing ?? ctx.db.forFilling(args[2], SetValue);
+    // The member is added first, so that a failed allocation loses nothing, but Redis tells of the removal first.
+    const target = existing ?? ctx.db.create(ctx.db.claim(args[2]), SetValue, false);
     const isNew = target.add(member);
     source.members.delete(member);
     ctx.changed(source, 'srem');
+    if (!existing) ctx.engine.keyspace.report(ctx.db, args[2], 'new');
     if (isNew) ctx.changed(target, 'sadd');
   }
   reply.integer(1);

@@ -123,7 +123,7 @@ function intersect({ sources, aggregate }: Request, visit: RankVisitor, isDone?:
 
 const OPERATIONS = {
   zinter(request: Request, result: SortedSetValue): void {
-    intersect(request, (member, score) => result.set(member, score));
+    intersect(request, (member, score) => result.setExactly(member, score));
   },
 
   zunion({ sources, aggregate }: Request, result: SortedSetValue): void {
@@ -131,14 +131,14 @@ const OPERATIONS = {
       walk(source, (member, score) => {
         const weighted = orZero(score * source.weight);
         const total = result.members.scoreOf(member);
-        result.set(member, total === undefined ? weighted : aggregate(total, weighted));
+        result.setExactly(member, total === undefined ? weighted : aggregate(total, weighted));
       });
     }
   },
 
   zdiff({ sources: [first, ...others] }: Request, result: SortedSetValue): void {
     walk(first, (member, score) => {
-      if (others.every((other) => other.scoreOf(member) === undefined)) result.set(member, score);
+      if (others.every((other) => other.scoreOf(member) === undefined)) result.setExactly(member, score);
     });
   },
 };
@@ -167,6 +167,7 @@ function commandsFor(name: keyof typeof OPERATIONS): Declaration[] {
       { arity: -4, keys: [keyAt(1, 'OW update'), countedKeys(2, 'RO access')], flags: GROW },
       (ctx, args, reply) => {
         const result = compute(ctx, parseRequest(ctx, args, 2, `${name}store`, options));
+        result.settle();
         reply.integer(result.size);
         ctx.store(args[1], result, `${name}store`);
       },

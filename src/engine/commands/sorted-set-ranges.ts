@@ -29,7 +29,7 @@ const CLOSED = 0x5b; // [
 
 function scoreBound(arg: Slice, isUpper: boolean): Bound {
   const isOpen = arg.length > 0 && arg.at(0) === OPEN;
-  let literal = isOpen ? arg.sub(1) : arg;
+  let literal = arg.sub(isOpen ? 1 : 0).beforeNul();
   // Bounds are read more loosely than scores: nothing means zero, and spaces may lead.
   const isBlank = literal.length === 0;
   while (literal.length > 1 && (literal.at(0) === 0x20 || (literal.at(0) >= 9 && literal.at(0) <= 13))) {

@@ -1,6 +1,7 @@
 import { formatDouble } from '../../bytes/double.ts';
 import { keyword } from '../../bytes/keyword.ts';
 import { Slice } from '../../bytes/slice.ts';
+import { formatGeneral } from '../../lua/runtime/numbers.ts';
 import type { Reply } from '../../resp/reply.ts';
 import type { Context } from '../context.ts';
 import { failure, syntaxError, wrongArity } from '../errors.ts';
@@ -165,6 +166,12 @@ const zrandmember: Handler = (ctx, args, reply) => {
   sample(zset.members, random, count, memberWriter(reply, sampleSize(zset.size, count), hasDetails));
 };
 
+/** ZSCAN alone prints a skiplist's scores with C's `%.17g`, so that 0.1 is 0.10000000000000001. */
+function seventeenDigits(score: number): string {
+  if (score === 0 || !Number.isFinite(score)) return formatDouble(score);
+  return `${score < 0 ? '-' : ''}${formatGeneral(Math.abs(score), 17, false)}`;
+}
+
 const reads = firstKey('RO access');
 const popping = { arity: -2, keys: firstKey('RW access delete'), flags: FAST_WRITE };
 const waitingToPop: CommandSpec = {
@@ -220,9 +227,12 @@ export const sortedSets: Family = {
 
     command('ZRANDMEMBER key [count [WITHSCORES]]', { arity: -2, keys: reads, flags: READ }, zrandmember),
 
-    scanCommand('ZSCAN', SortedSetValue, (zset, cursor, count, visit) =>
-      zset.members.scan(cursor, count, (member, score) => visit(member, Slice.fromText(formatDouble(score)))),
-    ),
+    scanCommand('ZSCAN', SortedSetValue, (zset, cursor, count, visit) => {
+      const format = zset.encodingName() === 'skiplist' ? seventeenDigits : formatDouble;
+      return zset.members.scan(cursor, count, (member, score) =>
+        visit(member, Slice.fromText(format(score))),
+      );
+    }),
 
     ...sortedSetRangeCommands,
     ...sortedSetAlgebraCommands,

@@ -11,7 +11,7 @@ import { command, FAST_GROW, FAST_READ, FAST_WRITE, GROW, READ } from './command
 import type { Args, Family, Handler } from './command.ts';
 import { counterCommands } from './counters.ts';
 import { positiveDeadline, type TimeUnit } from './deadlines.ts';
-import { firstKey, keysFrom } from './key-specs.ts';
+import { firstKey, keyAt, keysFrom, type KeySpec } from './key-specs.ts';
 import { lcs } from './lcs.ts';
 
 interface SetOptions {
@@ -146,6 +146,11 @@ const getrange: Handler = (ctx, args, reply) => {
 
 const reads = firstKey('RO access');
 const swaps = firstKey('RW access update');
+const keyOfSet: KeySpec = {
+  ...keyAt(1, 'RW access update variable_flags'),
+  useIn: (args) =>
+    args.some((arg, index) => index > 2 && keyword(arg) === 'get') ? 'RW access update' : 'OW update',
+};
 
 export const strings: Family = {
   group: 'string',
@@ -157,7 +162,7 @@ export const strings: Family = {
 
     command(
       'SET key value [NX|XX] [GET] [EX seconds|PX ms|EXAT unix-seconds|PXAT unix-ms|KEEPTTL]',
-      { arity: -3, keys: firstKey('RW access update variable_flags'), flags: GROW },
+      { arity: -3, keys: [keyOfSet], flags: GROW },
       set,
     ),
 

@@ -91,7 +91,8 @@ export class Command {
     for (const spec of this.keys) {
       const indexes = findKeys(spec, args);
       if (!indexes) return undefined;
-      for (const index of indexes) found.push([index, spec]);
+      const exact = spec.useIn ? { ...spec, use: spec.useIn(args) } : spec;
+      for (const index of indexes) found.push([index, exact]);
     }
     return found;
   }

@@ -43,9 +43,9 @@ export class Database {
     return entry.exists ? open(entry, type) : this.create(entry, type);
   }
 
-  /** Gives a claimed key an empty value. */
-  create<Handle extends Value>(entry: Entry, type: ValueType<Handle>): Handle {
-    entry.reset(type.code, type.emptyLength, undefined);
+  /** Gives a claimed key an empty value. Unless this `announces` the new key, the caller does. */
+  create<Handle extends Value>(entry: Entry, type: ValueType<Handle>, announces = true): Handle {
+    entry.reset(type.code, type.emptyLength, undefined, announces);
     for (let at = entry.start; at < entry.end; at++) entry.bytes[at] = 0;
     const value = new type(entry);
     this.keyspace.newborn = value;
@@ -67,7 +67,7 @@ export class Database {
   }
 
   /** A read that does not count as a use of the key. */
-  inspect(key: Slice): Entry | undefined {
+  inspect(key: Slice, announcesMiss = true): Entry | undefined {
     const { keyspace } = this;
     const entry = this.locate(key);
     if (entry.exists) {
@@ -75,7 +75,7 @@ export class Database {
       return entry;
     }
     keyspace.stats.misses++;
-    keyspace.report(this, key, 'keymiss');
+    if (announcesMiss) keyspace.report(this, key, 'keymiss');
     return undefined;
   }
 

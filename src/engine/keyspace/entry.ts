@@ -111,7 +111,7 @@ export class Entry implements Region {
   }
 
   /** Creates or overwrites the key, with a value of `length` unset bytes. */
-  reset(type: number, length: number, deadline: Int64 | undefined): void {
+  reset(type: number, length: number, deadline: Int64 | undefined, announces = true): void {
     const { db, key } = this;
     const size = NAME_OFFSET + elementSize(key.length) + elementSize(length);
     const sizeWithTrailer = deadline === undefined ? size : size + TRAILER_SIZE;
@@ -132,7 +132,7 @@ export class Entry implements Region {
     this.start = writePrefix(length, this.bytes, this.base + this.valueOffset());
     this.end = this.start + length;
     if (deadline !== undefined) this.setDeadline(deadline);
-    if (isNew) db.keyspace.report(db, key, 'new');
+    if (isNew && announces) db.keyspace.report(db, key, 'new');
   }
 
   splice(at: number, removed: number, inserted: number): number {

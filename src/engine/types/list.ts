@@ -56,6 +56,14 @@ export class ListValue implements Value {
     return removed;
   }
 
+  /** Redis chooses an encoding with room for an item before it knows that the item has a place. */
+  expect(item: Slice): void {
+    const { entry, sequence } = this;
+    const bytes = LISTPACK_FRAME_BYTES + sequence.itemBytes + item.length;
+    if (entry.encoding === LISTPACK && this.exceedsLimit(sequence.size + 1, bytes))
+      entry.encoding = QUICKLIST;
+  }
+
   isSpent(): boolean {
     return this.size === 0;
   }
@@ -73,9 +81,7 @@ export class ListValue implements Value {
 
   private makeRoom(item: Slice): void {
     const { entry, sequence } = this;
-    const bytes = LISTPACK_FRAME_BYTES + sequence.itemBytes + item.length;
-    if (entry.encoding === LISTPACK && this.exceedsLimit(sequence.size + 1, bytes))
-      entry.encoding = QUICKLIST;
+    this.expect(item);
     if (sequence instanceof ChunkedList) return;
     if (!needsBox(entry, entry.encoding === QUICKLIST, sequence.size + 1, item.length)) return;
     const chunks = ChunkedList.copyOf(entry.db.keyspace.arena, sequence);

@@ -1,3 +1,4 @@
+import { LONGEST_INTEGER } from '../../bytes/integer.ts';
 import { EMPTY_SLICE, type Slice } from '../../bytes/slice.ts';
 import type { Entry } from '../keyspace/entry.ts';
 import { TYPE_NAMES } from '../keyspace/record.ts';
@@ -81,8 +82,12 @@ export class SetValue implements Value {
     if (encoding === INTSET && PackedIntegers.accepts(member)) {
       return this.size < settings['set-max-intset-entries'] ? INTSET : HASHTABLE;
     }
+    let longest = member.length;
+    if (encoding === INTSET && settings['set-max-listpack-value'] < LONGEST_INTEGER) {
+      this.pairs.forEach((digits) => (longest = Math.max(longest, digits.length)));
+    }
     const fits =
-      this.size < settings['set-max-listpack-entries'] && member.length <= settings['set-max-listpack-value'];
+      this.size < settings['set-max-listpack-entries'] && longest <= settings['set-max-listpack-value'];
     return encoding !== HASHTABLE && fits ? LISTPACK : HASHTABLE;
   }
 

@@ -37,6 +37,22 @@ export class SortedSetValue implements Value {
     this.ranking.set(member, this.entry.encoding === SKIPLIST ? score : score + 0);
   }
 
+  /** For the result of a union or the like, where a negative zero lasts unless `settle` finds a listpack. */
+  setExactly(member: Slice, score: number): void {
+    if (this.ranking instanceof PackedRanking) this.makeRoom(member);
+    this.ranking.set(member, score);
+  }
+
+  /** Readies what `setExactly` built for being stored. */
+  settle(): void {
+    if (this.entry.encoding === SKIPLIST) return;
+    const negativeZeros: Slice[] = [];
+    this.ranking.forRange(0, this.size, false, (member, score) => {
+      if (Object.is(score, -0)) negativeZeros.push(member.clone());
+    });
+    for (const member of negativeZeros) this.ranking.set(member, 0);
+  }
+
   /** Redis chooses an encoding by how many members are being added at once, before it sees which are new. */
   expect(count: number): void {
     if (count > this.entry.db.keyspace.settings['zset-max-listpack-entries']) this.entry.encoding = SKIPLIST;

@@ -18,7 +18,11 @@ export const lists: Family = {
   LLEN: key,
   LINDEX: (draw) => [key(draw), draw.index()],
   LRANGE: { weight: 2, args: range },
-  LSET: (draw) => [key(draw), draw.index(), draw.member()],
+  LSET: {
+    args: (draw) => [key(draw), draw.index(), draw.member()],
+    // Redis 7.2 cuts the index to 32 bits, and then overwrites an element that was not asked for.
+    unfit: ([, , index]) => Math.abs(Number(index)) >= 2 ** 32 - 1,
+  },
   LINSERT: {
     weight: 2,
     args: (draw) => [key(draw), draw.pick(['BEFORE', 'AFTER']), draw.member(), draw.member()],

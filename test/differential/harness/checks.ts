@@ -14,6 +14,12 @@ export const keyOf = (command: Command) => command[1] ?? '';
 export const encodingProbe = (key: string): Command => ['OBJECT', 'ENCODING', key];
 export const sameBytes = (ours: Observation, theirs: Observation) => ours.reply.raw === theirs.reply.raw;
 
+export function sameEncoding(ours: Reply, theirs: Reply, history: History): boolean {
+  const names = [ours.text, theirs.text];
+  const differInLayout = names.includes('listpack') && names.includes('quicklist');
+  return ours.raw === theirs.raw || (differInLayout && history.listLayoutMatters === true);
+}
+
 /** The frame with its elements sorted, `width` at a time. */
 export function sortedFrame(reply: Reply, width: 1 | 2 = 1): string {
   if (reply.items.length === 0) return reply.raw;

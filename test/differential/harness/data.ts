@@ -1,12 +1,12 @@
 /** Reads and compares everything that two servers hold. */
 import type { Reply, RespClient } from '../../support/resp-client.ts';
-import { encodingProbe, hasOrder, sameMoment, sortedFrame } from './checks.ts';
+import { encodingProbe, hasOrder, sameEncoding, sameMoment, sortedFrame } from './checks.ts';
 import type { Command, History } from './family.ts';
 import { differ, quote, type Difference } from './report.ts';
 
 const DATABASES = Array.from({ length: 16 }, (_, index) => index);
 
-const READERS: Record<string, (key: string) => Command> = {
+const READERS: Partial<Record<string, (key: string) => Command>> = {
   string: (key) => ['GET', key],
   hash: (key) => ['HGETALL', key],
   list: (key) => ['LRANGE', key, '0', '-1'],
@@ -38,7 +38,7 @@ export async function readData(client: RespClient): Promise<Data> {
     const [, ...types] = await client.pipeline([['SELECT', db], ...keys.map((key) => ['TYPE', key])]);
     const replies = await client.pipeline(
       keys.flatMap((key, index) => [
-        READERS[types[index].text!](key),
+        READERS[types[index].text!]?.(key) ?? ['EXISTS', key],
         encodingProbe(key),
         ['PEXPIRETIME', key],
       ]),
@@ -60,10 +60,11 @@ export function compareData(ours: Data, theirs: Data, history: History): Differe
     const ordered = hasOrder(their.type, their.encoding.text, history);
     const view = ({ type, content }: Entry) =>
       ordered ? content.raw : sortedFrame(content, type === 'hash' ? 2 : 1);
-    const difference =
-      differ(`the encoding of ${name}`, our.encoding.raw, their.encoding.raw) ??
-      differ(`the content of ${name}`, view(our), view(their));
+    const difference = differ(`the content of ${name}`, view(our), view(their));
     if (difference) return difference;
+    if (!sameEncoding(our.encoding, their.encoding, history)) {
+      return differ(`the encoding of ${name}`, our.encoding.raw, their.encoding.raw);
+    }
     if (!sameMoment(our.deadline, their.deadline, 1)) {
       return differ(`the deadline of ${name}`, our.deadline.raw, their.deadline.raw);
     }

@@ -25,6 +25,8 @@ export interface Observation {
 export interface History {
   /** A packed set may have been filled from a hash table, whose order differs from server to server. */
   setOrderLost: boolean;
+  /** Whether a list is a listpack may turn on how Redis lays out its nodes, which the engine does not copy. */
+  listLayoutMatters?: boolean;
 }
 
 /** How to compare replies that Redis does not fix byte for byte. */

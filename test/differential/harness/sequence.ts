@@ -1,6 +1,6 @@
 /** Sends one connection's sequence to both servers, and compares replies, keyspace events and final data. */
 import type { Reply, RespClient } from '../../support/resp-client.ts';
-import { sameBytes } from './checks.ts';
+import { sameBytes, sameEncoding } from './checks.ts';
 import { compareData, readData } from './data.ts';
 import type { History, Observation, Sequence, Step } from './family.ts';
 import { differ, showCommand, showConfig, showDifference, shrink, type Difference } from './report.ts';
@@ -41,12 +41,36 @@ function run(side: Side, { protocol, config, steps }: Sequence) {
   });
 }
 
+const SHRINKS_A_LIST = /^([LR]POP|LMPOP|LMOVE|RPOPLPUSH|LREM|LTRIM|LSET)$/i;
+const ADDS_TO_A_LIST = /^([LR]PUSHX?|LINSERT|LSET)$/i;
+/** Well short of the 8 KB at which Redis splits a list, whatever each element's overhead is. */
+const SURELY_PACKED_BYTES = 6000;
+
+/** Redis packs a list again only once it is down to one node, and it counts bytes in its own format. */
+function listLayoutMatters({ config, steps }: Sequence): boolean {
+  const commands = (names: RegExp) =>
+    steps.map(({ command }) => command).filter(([name]) => names.test(name));
+  const addedBytes = commands(ADDS_TO_A_LIST)
+    .flatMap((command) => command.slice(2))
+    .join('..').length;
+  return (
+    addedBytes > SURELY_PACKED_BYTES ||
+    ('list-max-listpack-size' in config && commands(SHRINKS_A_LIST).length > 0)
+  );
+}
+
+function agreeByDefault(ours: Observation, theirs: Observation, history: History): boolean {
+  return /^OBJECT$/i.test(ours.command[0])
+    ? sameEncoding(ours.reply, theirs.reply, history)
+    : sameBytes(ours, theirs);
+}
+
 async function compare(sides: Sides, sequence: Sequence): Promise<Difference | undefined> {
   const [ours, theirs] = await onBoth(sides, (side) => run(side, sequence));
-  const history: History = { setOrderLost: false };
+  const history: History = { setOrderLost: false, listLayoutMatters: listLayoutMatters(sequence) };
   for (const [index, { command, check }] of sequence.steps.entries()) {
     const [our, their] = [ours.observations[index], theirs.observations[index]];
-    if ((check?.agree ?? sameBytes)(our, their, history)) continue;
+    if ((check?.agree ?? agreeByDefault)(our, their, history)) continue;
     const show = ({ reply, before, after }: Observation) =>
       [reply, ...before, ...after].map(({ raw }) => raw).join(' | ');
     return { what: `the reply to ${showCommand(command)}`, ours: show(our), theirs: show(their) };

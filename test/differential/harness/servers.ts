@@ -1,5 +1,6 @@
 import { afterAll, beforeAll } from 'vitest';
 import { systemClock, type Clock } from '../../../src/core/clock.ts';
+import { serve } from '../../../src/server/index.ts';
 import { startRealServer } from '../../support/real-servers.ts';
 import { RespClient } from '../../support/resp-client.ts';
 
@@ -46,7 +47,6 @@ async function startRedis({ lazyExpiry }: SideOptions): Promise<Side> {
 async function startOurs(options: SideOptions): Promise<Side> {
   // Redis against itself shows whether a family depends on something that Redis leaves open.
   if (process.env.REDSTART_FUZZ_SELF_CHECK) return startRedis(options);
-  const { serve } = await import('../../../src/server/index.ts');
   const server = await serve({ port: 0, clock: options.lazyExpiry ? clockWithoutTimers : systemClock });
   return sideOf(server.port, () => server.close());
 }
