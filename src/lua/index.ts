@@ -9,6 +9,7 @@ export { readOnlyTable, returning } from './runtime/builtins.ts';
 export { first, NO_VALUES } from './runtime/calls.ts';
 export type { Environment } from './runtime/environment.ts';
 export { LimitError, LuaError, settle } from './runtime/errors.ts';
+export { byteAt, textBetween } from './runtime/text.ts';
 export { toNumber } from './runtime/numbers.ts';
 export { toText } from './runtime/operators.ts';
 export { LuaTable, type LuaFunction, type LuaValue, type Results } from './runtime/table.ts';

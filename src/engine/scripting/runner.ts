@@ -6,6 +6,7 @@ import {
   settle,
   startBudget,
   stringFromBytes,
+  textBetween,
   tostring,
   type Environment,
   type Limits,
@@ -63,7 +64,7 @@ function stringsOf(args: Args, from: number, to: number): LuaTable {
     const { end } = args[last];
     const text =
       last === at && end - start <= LONGEST_RUN_BYTES ? args[at].text() : stringFromBytes(bytes, start, end);
-    for (; at <= last; at++) strings.push(text.slice(args[at].start - start, args[at].end - start));
+    for (; at <= last; at++) strings.push(textBetween(text, args[at].start - start, args[at].end - start));
   }
   return new LuaTable(strings);
 }

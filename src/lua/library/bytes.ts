@@ -1,4 +1,5 @@
 import { joined, reserve } from '../runtime/budget.ts';
+import { byteAt } from '../runtime/text.ts';
 
 /** Node keeps a string of a megabyte or more outside the heap, where the memory limit would not see it. */
 const MAX_PIECE_BYTES = 512 * 1024;
@@ -38,7 +39,7 @@ export function floatToBytes(value: number, size: number, isLittleEndian: boolea
 }
 
 export function floatFromBytes(text: string, start: number, size: number, isLittleEndian: boolean): number {
-  for (let at = 0; at < size; at++) scratch[at] = text.charCodeAt(start + at);
+  for (let at = 0; at < size; at++) scratch[at] = byteAt(text, start + at);
   return size === 4 ? view.getFloat32(0, isLittleEndian) : view.getFloat64(0, isLittleEndian);
 }
 
@@ -61,7 +62,7 @@ export function integerFromBytes(
   let high = 0;
   let low = 0;
   for (let place = width - 1; place >= 0; place--) {
-    const byte = text.charCodeAt(start + (isLittleEndian ? place : size - 1 - place));
+    const byte = byteAt(text, start + (isLittleEndian ? place : size - 1 - place));
     const digit = isSigned && place === width - 1 ? (byte << 24) >> 24 : byte;
     if (place >= 4) high = high * 256 + digit;
     else low = low * 256 + digit;

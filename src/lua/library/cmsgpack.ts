@@ -3,6 +3,7 @@ import { joined, spend } from '../runtime/budget.ts';
 import { readOnlyTable, returning } from '../runtime/builtins.ts';
 import { ArgumentError, LuaError } from '../runtime/errors.ts';
 import { LuaTable, type LuaValue, type Results } from '../runtime/table.ts';
+import { byteAt, textBetween } from '../runtime/text.ts';
 import { checkInt, checkString, MAX_VALUES } from './arguments.ts';
 import { rawSet } from './base.ts';
 import { floatFromBytes, floatToBytes, integerFromBytes, integerToBytes } from './bytes.ts';
@@ -70,15 +71,17 @@ function pack(...values: LuaValue[]): string {
 class Unpacker {
   at: number;
   private readonly data: string;
+  private readonly length: number;
 
   constructor(data: string, at: number) {
     this.data = data;
+    this.length = data.length;
     this.at = at;
   }
 
   values(limit: number): LuaValue[] {
     const values: LuaValue[] = [];
-    while (this.at < this.data.length && values.length < limit) {
+    while (this.at < this.length && values.length < limit) {
       if (values.length === MAX_VALUES) throw tooMany();
       values.push(this.value(0));
     }
@@ -88,7 +91,7 @@ class Unpacker {
   /** Steps over `size` bytes, and returns where they start. */
   private claim(size: number): number {
     const { at } = this;
-    if (size > this.data.length - at) throw new LuaError('Missing bytes in input.');
+    if (size > this.length - at) throw new LuaError('Missing bytes in input.');
     this.at = at + size;
     return at;
   }
@@ -99,13 +102,13 @@ class Unpacker {
 
   private string(length: number): string {
     const start = this.claim(length);
-    return this.data.slice(start, start + length);
+    return textBetween(this.data, start, start + length);
   }
 
   private value(depth: number): LuaValue {
     spend(4);
     if (depth > MAX_UNPACK_DEPTH) throw tooMany();
-    const tag = this.data.charCodeAt(this.claim(1));
+    const tag = byteAt(this.data, this.claim(1));
     if (tag < 0x80) return tag;
     if (tag < 0x90) return this.map(tag & 15, depth);
     if (tag < 0xa0) return this.array(tag & 15, depth);

@@ -3,6 +3,7 @@ import { joined, spend } from '../runtime/budget.ts';
 import { LuaError } from '../runtime/errors.ts';
 import { parseShortDecimal, scanNumber } from '../runtime/numbers.ts';
 import { LuaTable, type LuaValue } from '../runtime/table.ts';
+import { byteAt, textBetween } from '../runtime/text.ts';
 import { JSON_NULL, type JsonSettings } from './json-settings.ts';
 
 const ESCAPES = new Map(
@@ -14,6 +15,7 @@ const INVALID_NUMBER = /^(?:\+|-?(?:0[x\d]|inf|nan))/i;
 
 class Decoder {
   private readonly text: string;
+  private readonly length: number;
   private readonly settings: JsonSettings;
   private at = 0;
   /** The current token's name, or what is wrong with it. */
@@ -23,6 +25,7 @@ class Decoder {
 
   constructor(text: string, settings: JsonSettings) {
     this.text = text;
+    this.length = text.length;
     this.settings = settings;
   }
 
@@ -74,7 +77,7 @@ class Decoder {
 
   /** The byte at `at`, with a zero past the end. */
   private codeAt(at: number): number {
-    return at < this.text.length ? this.text.charCodeAt(at) : 0;
+    return at < this.length ? byteAt(this.text, at) : 0;
   }
 
   private advance(): string {
@@ -157,7 +160,7 @@ class Decoder {
       let at = this.at;
       let code = this.codeAt(at);
       while (code !== 0x22 && code !== 0x5c && code !== 0) code = this.codeAt(++at);
-      const plain = text.slice(this.at, at);
+      const plain = textBetween(text, this.at, at);
       this.at = at + 1;
       if (code === 0x22) {
         this.scalar = value === '' ? plain : joined(value + plain);

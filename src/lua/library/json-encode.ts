@@ -2,13 +2,14 @@ import { joined, spend } from '../runtime/budget.ts';
 import { LuaError } from '../runtime/errors.ts';
 import { formatNumber, numberToString } from '../runtime/numbers.ts';
 import { LuaTable, typeName, type LuaValue } from '../runtime/table.ts';
+import { byteAt, textBetween } from '../runtime/text.ts';
 import { JSON_NULL, type JsonSettings } from './json-settings.ts';
 
 const ESCAPES = Array.from({ length: 256 }, (_, code) => {
   if (code === 47) return '\\/';
   if (code === 127) return '\\u007f';
   const escaped = JSON.stringify(String.fromCharCode(code)).slice(1, -1);
-  return escaped.length > 1 ? escaped : '';
+  return escaped.length > 1 ? escaped : undefined;
 });
 
 function refusal(value: LuaValue, reason: string): LuaError {
@@ -16,17 +17,18 @@ function refusal(value: LuaValue, reason: string): LuaError {
 }
 
 function encodeString(text: string): string {
-  spend(text.length >> 2);
+  const { length } = text;
+  spend(length >> 2);
   let encoded = '"';
   let copied = 0;
-  for (let at = 0; at < text.length; at++) {
-    const escape = ESCAPES[text.charCodeAt(at)];
-    if (escape.length === 0) continue;
+  for (let at = 0; at < length; at++) {
+    const escape = ESCAPES[byteAt(text, at)];
+    if (escape === undefined) continue;
     spend(2);
-    encoded += text.slice(copied, at) + escape;
+    encoded += textBetween(text, copied, at) + escape;
     copied = at + 1;
   }
-  return `${encoded}${text.slice(copied)}"`;
+  return `${encoded}${textBetween(text, copied, length)}"`;
 }
 
 function encodeNumber(value: number, settings: JsonSettings): string {

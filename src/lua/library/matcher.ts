@@ -1,6 +1,7 @@
 import { spend } from '../runtime/budget.ts';
 import { LuaError } from '../runtime/errors.ts';
 import type { LuaValue, Results } from '../runtime/table.ts';
+import { byteAt, textBetween } from '../runtime/text.ts';
 import { ANYTHING, MAX_CAPTURES, stepsOf, type ByteSet, type Step } from './pattern-syntax.ts';
 
 const NO_MATCH = -1;
@@ -15,19 +16,20 @@ export class Matcher {
   end = 0;
   captureCount = 0;
   private readonly subject: string;
+  private readonly length: number;
   private readonly steps: Step[];
   /** The start and end of each capture. */
   private readonly bounds = [0, 0, 0, 0, 0, 0];
 
   constructor(subject: string, pattern: string) {
     this.subject = subject;
+    this.length = subject.length;
     this.steps = stepsOf(pattern);
   }
 
   /** Looks for the first match at `from` or, unless anchored, after it. */
   search(from: number, isAnchored: boolean): boolean {
-    const { subject } = this;
-    const last = isAnchored ? Math.min(from, subject.length) : subject.length;
+    const last = isAnchored ? Math.min(from, this.length) : this.length;
     const opening = this.openingAt(0);
     for (let start = from; start <= last; start++) {
       spend(1);
@@ -46,12 +48,12 @@ export class Matcher {
   capture(index: number): LuaValue {
     if (index >= this.captureCount) {
       if (index > 0) throw new LuaError('invalid capture index');
-      return this.subject.slice(this.start, this.end);
+      return textBetween(this.subject, this.start, this.end);
     }
     const start = this.bounds[2 * index];
     const end = this.bounds[2 * index + 1];
     if (end === UNFINISHED) throw new LuaError('unfinished capture');
-    return end === POSITION ? start + 1 : this.subject.slice(start, end);
+    return end === POSITION ? start + 1 : textBetween(this.subject, start, end);
   }
 
   appendCaptures(list: LuaValue[]): LuaValue[] {
@@ -68,7 +70,7 @@ export class Matcher {
   }
 
   private has(set: ByteSet, at: number): boolean {
-    return at < this.subject.length && set[this.subject.charCodeAt(at)] === 1;
+    return at < this.length && set[byteAt(this.subject, at)] === 1;
   }
 
   /** Returns where the steps from `stepAt` on stop matching, if they all do. */
@@ -98,13 +100,13 @@ export class Matcher {
           break;
         }
         case 'end':
-          return at === subject.length ? at : NO_MATCH;
+          return at === this.length ? at : NO_MATCH;
         case 'balance':
           at = this.balanced(at, text);
           break;
         case 'frontier':
           // Both ends of the string count as a zero byte.
-          if (set[subject.charCodeAt(at - 1) || 0] || !set[subject.charCodeAt(at) || 0]) return NO_MATCH;
+          if (set[byteAt(subject, at - 1) || 0] || !set[byteAt(subject, at) || 0]) return NO_MATCH;
           break;
         case 'again':
           at = this.again(at, Number(text) - 1);
@@ -117,7 +119,7 @@ export class Matcher {
   }
 
   private longest(set: ByteSet, from: number, stepAt: number): number {
-    let at = set === ANYTHING ? this.subject.length : from;
+    let at = set === ANYTHING ? this.length : from;
     while (this.has(set, at)) at++;
     spend(at - from);
     const opening = this.openingAt(stepAt);

@@ -4,6 +4,7 @@ import { callFromLibrary, NO_VALUES, toList } from '../runtime/calls.ts';
 import { ArgumentError, LuaError } from '../runtime/errors.ts';
 import { index, toText } from '../runtime/operators.ts';
 import { isTruthy, LuaTable, typeName, type LuaValue, type Results } from '../runtime/table.ts';
+import { textBetween } from '../runtime/text.ts';
 import { checkInt, checkInteger, checkString, untilNul } from './arguments.ts';
 import { Matcher } from './matcher.ts';
 
@@ -66,7 +67,7 @@ function expand(template: string, matcher: Matcher, subject: string): string {
     text += template.slice(from, at++);
     from = at + 1;
     const char = at < template.length ? template[at] : '\0';
-    if (char === '0') text += subject.slice(matcher.start, matcher.end);
+    if (char === '0') text += textBetween(subject, matcher.start, matcher.end);
     else text += char >= '1' && char <= '9' ? toText(matcher.capture(Number(char) - 1)) : char;
   }
 
@@ -79,7 +80,7 @@ function replacementFor(matcher: Matcher, subject: string, replacer: LuaValue): 
     typeof replacer === 'function'
       ? callFromLibrary(replacer, toList(matcher.results()))
       : index(replacer, matcher.capture(0));
-  if (!isTruthy(value)) return subject.slice(matcher.start, matcher.end);
+  if (!isTruthy(value)) return textBetween(subject, matcher.start, matcher.end);
   const text = toText(value);
   if (text === undefined) throw new LuaError(`invalid replacement value (a ${typeName(value)})`);
   return text;
@@ -100,7 +101,7 @@ export function gsub(text: LuaValue, sought: LuaValue, replacement: LuaValue, li
   let count = 0;
   for (let from = 0; count < maxCount && matcher.search(from, isAnchored);) {
     count++;
-    result += subject.slice(copied, matcher.start) + replacementFor(matcher, subject, replacer);
+    result += textBetween(subject, copied, matcher.start) + replacementFor(matcher, subject, replacer);
     copied = matcher.end;
     from = Math.max(matcher.end, matcher.start + 1);
     if (isAnchored) break;

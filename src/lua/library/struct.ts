@@ -4,6 +4,7 @@ import { readOnlyTable, returning } from '../runtime/builtins.ts';
 import { ArgumentError, LuaError } from '../runtime/errors.ts';
 import { toNumber, truncate } from '../runtime/numbers.ts';
 import type { LuaValue, Results } from '../runtime/table.ts';
+import { textBetween } from '../runtime/text.ts';
 import { checkInteger, checkNumber, checkString, MAX_VALUES, wrongType } from './arguments.ts';
 import { floatFromBytes, floatToBytes, integerFromBytes, integerToBytes } from './bytes.ts';
 
@@ -100,7 +101,7 @@ function packField({ option, size, isLittleEndian }: Layout, value: LuaValue, po
   if (option === 'c') {
     const text = checkString(value, position);
     if (text.length < size) throw new ArgumentError(position + 1, 'string too short');
-    return size === 0 ? text : text.slice(0, size);
+    return size === 0 ? text : textBetween(text, 0, size);
   }
   const number = checkNumber(value, position);
   if (option === 'f' || option === 'd') return floatToBytes(number, size, isLittleEndian);
@@ -153,14 +154,14 @@ function unpack(format: LuaValue, packed: LuaValue, start: LuaValue): Results {
       at = data.indexOf('\0', from) + 1;
       if (at === 0) throw new LuaError('unfinished string in data');
       spend((at - from) >> 4);
-      values.push(data.slice(from, at - 1));
+      values.push(textBetween(data, from, at - 1));
     } else if (option === 'c') {
       if (size === 0) {
         const length = toNumber(values.pop());
         if (length === undefined) throw new LuaError("format 'c0' needs a previous size");
         claim(truncate(length));
       }
-      values.push(data.slice(from, at));
+      values.push(textBetween(data, from, at));
     } else if (option !== 'x') {
       values.push(integerFromBytes(data, from, size, isLittleEndian, option >= 'a'));
     }

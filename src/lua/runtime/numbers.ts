@@ -1,11 +1,12 @@
 /** Numbers to and from text, as C's `printf` and `strtod` do it. */
 import { spend } from './budget.ts';
 import type { LuaValue } from './table.ts';
+import { byteAt, textBetween } from './text.ts';
 
 const DECIMAL = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?/i;
 const HEXADECIMAL = /^([+-]?)0x(?=\.?[\da-f])([\da-f]*)(?:\.([\da-f]*))?(?:p([+-]?\d+))?/i;
 const NOT_FINITE = /^([+-]?)(?:(inf(?:inity)?)|nan(?:\(\w*\))?)/i;
-const EXACT_DIGITS = 15;
+const LONGEST_SHORT_DECIMAL = 22;
 /** Every power of ten that a number holds exactly. */
 const TENS = Array.from({ length: 23 }, (_, exponent) => Number(`1e${exponent}`));
 const TWOS = Array.from({ length: 512 }, (_, exponent) => 2 ** exponent);
@@ -30,15 +31,15 @@ export function scanNumber(text: string): { value: number; length: number } | un
   return { value: named[2] ? Number(`${named[1]}Infinity`) : NaN, length: named[0].length };
 }
 
-/** Reads a plain decimal of a few digits. Both operands of its one division are exact, so it rounds correctly. */
+/** Reads a plain decimal of a few digits.  */
 export function parseShortDecimal(text: string, start: number, end: number): number | undefined {
-  if (end === start || end - start > EXACT_DIGITS + 1) return undefined;
-  const isMinus = text.charCodeAt(start) === 45;
+  if (end === start || end - start > LONGEST_SHORT_DECIMAL) return undefined;
+  const isMinus = byteAt(text, start) === 45;
   let value = 0;
   let digitCount = 0;
   let point = -1;
   for (let at = isMinus ? start + 1 : start; at < end; at++) {
-    const digit = text.charCodeAt(at) - 48;
+    const digit = byteAt(text, at) - 48;
     if (digit >= 0 && digit <= 9) {
       value = value * 10 + digit;
       digitCount++;
@@ -48,7 +49,9 @@ export function parseShortDecimal(text: string, start: number, end: number): num
       return undefined;
     }
   }
-  if (digitCount === 0 || value > Number.MAX_SAFE_INTEGER) return undefined;
+  if (digitCount === 0) return undefined;
+  if (value > Number.MAX_SAFE_INTEGER) return Number(textBetween(text, start, end));
+  // Both operands are exact, so the division rounds correctly.
   if (point >= 0) value /= TENS[digitCount - point];
   return isMinus ? -value : value;
 }
@@ -60,12 +63,12 @@ export function parseNumber(text: string): number | undefined {
 function parseAnyNumber(text: string): number | undefined {
   spend(text.length >> 2);
   let at = 0;
-  while (isSpace(text.charCodeAt(at))) at++;
+  while (isSpace(byteAt(text, at))) at++;
   const number = scanNumber(text.slice(at));
   if (!number) return undefined;
   at += number.length;
-  while (at < text.length && isSpace(text.charCodeAt(at))) at++;
-  return at === text.length || text.charCodeAt(at) === 0 ? number.value : undefined;
+  while (at < text.length && isSpace(byteAt(text, at))) at++;
+  return at === text.length || byteAt(text, at) === 0 ? number.value : undefined;
 }
 
 /** A number, or a string that spells one. */
@@ -132,7 +135,7 @@ export function formatFixed(size: number, decimals: number): string {
 function scientific(size: number, decimals: number): { digits: string; exponent: number } {
   const text = size.toExponential(decimals);
   const mark = text.indexOf('e');
-  return { digits: text.slice(0, mark), exponent: Number(text.slice(mark + 1)) };
+  return { digits: textBetween(text, 0, mark), exponent: Number(text.slice(mark + 1)) };
 }
 
 function roundedScientific(size: number, decimals: number): { digits: string; exponent: number } {
@@ -156,7 +159,7 @@ function withoutTrailingZeros(text: string): string {
   let end = text.length;
   if (text[end - 1] !== '0' || !text.includes('.')) return text;
   while (text[end - 1] === '0') end--;
-  return text.slice(0, text[end - 1] === '.' ? end - 1 : end);
+  return textBetween(text, 0, text[end - 1] === '.' ? end - 1 : end);
 }
 
 /** `%.{precision}g` of a finite number that is not negative. */

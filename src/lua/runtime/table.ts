@@ -19,7 +19,7 @@ export type Results = LuaValue | readonly LuaValue[];
 export type LuaFunction = (...args: LuaValue[]) => Results;
 
 /** Up to this many slots of `entries`, a scan beats a Map and costs nothing to set up. */
-const SCANNED_SLOTS = 16;
+const SCANNED_SLOTS = 32;
 const NO_ENTRIES: LuaValue[] = [];
 
 export class LuaTable {
