@@ -1,0 +1,20 @@
+import { LONGEST_INTEGER, writeInteger, type Int64 } from '../../../bytes/integer.ts';
+import { Slice } from '../../../bytes/slice.ts';
+
+const SLOTS = 4;
+const ring = Buffer.allocUnsafeSlow(SLOTS * LONGEST_INTEGER);
+let slot = 0;
+
+/** The string that a stored integer stands for. It outlasts three more calls, so a pair can be held. */
+export function digitsOf(value: Int64): Slice {
+  slot = (slot + 1) & (SLOTS - 1);
+  const start = slot * LONGEST_INTEGER;
+  return new Slice(ring, start, writeInteger(value, ring, start));
+}
+
+/** A signed little-endian integer of up to four bytes, or of eight. */
+export function readSigned(bytes: Buffer, at: number, size: number): Int64 {
+  if (size < 8) return bytes.readIntLE(at, size);
+  const rounded = bytes.readInt32LE(at + 4) * 2 ** 32 + bytes.readUInt32LE(at);
+  return Number.isSafeInteger(rounded) ? rounded : bytes.readBigInt64LE(at);
+}
