@@ -1,4 +1,5 @@
 import type { Arena, Ref } from '../memory/arena.ts';
+import { requestBytes } from '../memory/system-memory.ts';
 import { readDeadlineMs, readHeapPosition, writeHeapPosition } from './record.ts';
 
 const CHUNK_BITS = 12;
@@ -47,8 +48,9 @@ export class DeadlineHeap {
     if (this.size < this.capacity) return;
     const chunk = this.size >> CHUNK_BITS;
     const length = chunk > 0 ? CHUNK_MASK + 1 : Math.max(FIRST_CAPACITY, this.size * 2);
-    const times = new Float64Array(length);
-    const refs = new Int32Array(length);
+    const { buffer } = requestBytes(length * ITEM_BYTES);
+    const times = new Float64Array(buffer, 0, length);
+    const refs = new Int32Array(buffer, times.byteLength, length);
     if (chunk < this.times.length) {
       times.set(this.times[chunk]);
       refs.set(this.refs[chunk]);

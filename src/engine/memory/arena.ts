@@ -8,12 +8,13 @@
  * them, and a page goes back to the system when its last slot is freed.
  */
 
-import { copyBytes } from '../../bytes/slice.ts';
+import { copyBytes, type Slice } from '../../bytes/slice.ts';
+import { OutOfMemoryError, requestBytes, reserve } from './system-memory.ts';
 
 /** The address of an allocation. */
 export type Ref = number;
 
-export class OutOfMemoryError extends Error {}
+export { OutOfMemoryError };
 
 const SLOT_BITS = 14;
 const SLOT_MASK = (1 << SLOT_BITS) - 1;
@@ -22,6 +23,10 @@ const SMALLEST_PAGE = 1024;
 const FULL_PAGE = 256 * 1024;
 const LARGEST_ALLOCATION = 2 ** 31 - 2 ** 27;
 const NO_SLOT = -1;
+/** Generous bounds on what storing items takes beyond their bytes: slots, nodes, splits and conversions. */
+const ITEM_OVERHEAD_BYTES = 96;
+const GROWTH_BYTES = 2 * 2 ** 20;
+const SPARE_PAGES = 1024;
 
 /** Sizes step by 4 bytes up to 64, then by an eighth of each power of two. */
 function classOf(size: number): number {
@@ -31,7 +36,7 @@ function classOf(size: number): number {
 }
 
 function slotSizeOf(sizeClass: number): number {
-  return sizeClass <= 16 ? sizeClass << 2 : (((sizeClass - 1) & 7) + 9) * 2 ** (((sizeClass - 1) >> 3) + 1);
+  return sizeClass <= 16 ? sizeClass << 2 : (((sizeClass - 1) & 7) + 9) << (((sizeClass - 1) >> 3) + 1);
 }
 
 class SizeClass {
@@ -61,13 +66,12 @@ export class Page {
   /** It is being emptied, so nothing new is put in it. */
   isDraining = false;
 
-  constructor(index: number, sizeClass: SizeClass, slotCount: number) {
-    const length = slotCount * sizeClass.slotSize;
-    this.bytes = Buffer.allocUnsafeSlow(length);
-    this.words = new Int32Array(this.bytes.buffer, 0, length >> 2);
-    this.doubles = new Float64Array(this.bytes.buffer, 0, length >> 3);
+  constructor(index: number, sizeClass: SizeClass, bytes: Buffer) {
+    this.bytes = bytes;
+    this.words = new Int32Array(bytes.buffer, bytes.byteOffset, bytes.length >> 2);
+    this.doubles = new Float64Array(bytes.buffer, bytes.byteOffset, bytes.length >> 3);
     this.slotSize = sizeClass.slotSize;
-    this.slotCount = slotCount;
+    this.slotCount = (bytes.length / sizeClass.slotSize) | 0;
     this.index = index;
     this.sizeClass = sizeClass;
   }
@@ -78,7 +82,17 @@ export class Page {
   }
 }
 
-export const NO_PAGE = new Page(0, new SizeClass(4), 0);
+export const NO_PAGE = new Page(0, new SizeClass(4), Buffer.alloc(0));
+
+function pageBytes(slotSize: number, slotCount: number): Buffer {
+  try {
+    return requestBytes(slotSize * slotCount);
+  } catch (error) {
+    const smallest = reserve.take(slotSize * Math.ceil(SMALLEST_PAGE / slotSize));
+    if (!smallest) throw error;
+    return smallest;
+  }
+}
 
 export class Arena {
   /** The bytes of all slots in use. */
@@ -106,6 +120,15 @@ export class Arena {
   suits(ref: Ref, size: number): boolean {
     const slotSize = this.sizeOf(ref);
     return size <= slotSize && slotSize - size <= 8 + (slotSize >> 2);
+  }
+
+  /** Throws OutOfMemoryError unless these items can all be stored, with the growth that they may cause. */
+  prepareFor(items: readonly Slice[]): void {
+    let bytes = GROWTH_BYTES;
+    for (const item of items) bytes += item.length * 2 + ITEM_OVERHEAD_BYTES;
+    const freePages = MOST_PAGES - this.pages.length + this.vacantPages.length;
+    if (freePages < SPARE_PAGES + bytes / (FULL_PAGE / 4)) throw new OutOfMemoryError();
+    reserve.ensure(bytes);
   }
 
   /** The contents are whatever was there before. Throws OutOfMemoryError, and then nothing has changed. */
@@ -188,12 +211,7 @@ export class Arena {
     if (index === MOST_PAGES) throw new OutOfMemoryError();
     const wantedBytes = Math.min(FULL_PAGE, Math.max(SMALLEST_PAGE, sizeClass.heldBytes));
     const slotCount = Math.min(SLOT_MASK + 1, Math.max(1, Math.floor(wantedBytes / sizeClass.slotSize)));
-    let page: Page;
-    try {
-      page = new Page(index, sizeClass, slotCount);
-    } catch (cause) {
-      throw new OutOfMemoryError('The system refused memory', { cause });
-    }
+    const page = new Page(index, sizeClass, pageBytes(sizeClass.slotSize, slotCount));
     this.vacantPages.pop();
     this.pages[index] = page;
     page.openAt = sizeClass.open.push(page) - 1;
