@@ -19,6 +19,7 @@ const SCATTERED: Load = { name: '100k keys, limit 100', keys: 100_000, limit: 10
 const HOT: Load = { name: 'one key, limit 1e9', keys: 1, limit: 1e9, perSeconds: 1 };
 const LOADS: Load[] = [
   SCATTERED,
+  { name: '10k keys, limit 100', keys: 10_000, limit: 100, perSeconds: 60 },
   HOT,
   { name: '1M keys, limit 5', keys: 1_000_000, limit: 5, perSeconds: 10 },
   { name: '1k keys, limit 1e6', keys: 1000, limit: 1e6, perSeconds: 1 },

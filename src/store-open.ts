@@ -18,7 +18,7 @@ export interface OpenOptions {
   /** The embedded engine's clock, which also times a pattern's waits. See `manualClock`. */
   clock?: Clock;
   /** For the embedded engine: Redis directives, such as `{ maxmemory: '1gb' }`. */
-  config?: Record<string, string | number>;
+  config?: Readonly<Record<string, string | number | boolean>>;
   /** For a server: node-redis options for TLS and credentials. */
   redis?: RedisOptions;
   /** With `false`, a server that is down does not stop `open`, and the store connects when it can. */

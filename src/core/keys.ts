@@ -2,7 +2,7 @@
 
 // The stored layout of keys, which docs/keys.md describes. Changing anything here orphans users' data.
 //
-//   rs:limiter:{likes:17}:s10000:user-42
+//   rs:limiter:{likes:19}:s10000:user-42
 //   │  │        │     │   │      └ id, as given
 //   │  │        │     │   └ part, chosen by the pattern
 //   │  │        │     └ shard: CRC-32 of the id's UTF-8, modulo 32
@@ -52,7 +52,7 @@ export function hashId(id: string): number {
 export class ShardedKeys {
   readonly #start: string;
   readonly #part: string;
-  readonly #heads: (string | undefined)[] = Array.from({ length: SHARDS });
+  readonly #heads: (string | undefined)[] = [];
 
   /** `prefix` and `name` are already escaped. `kind` and `part` hold no colon or brace. */
   constructor(prefix: string, kind: string, name: string, part: string) {

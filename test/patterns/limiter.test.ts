@@ -57,6 +57,29 @@ describeBackends((bed) => {
       expect(await limiter.take('k', 7)).toMatchObject({ allowed: true, remaining: 0 });
     });
 
+    it('holds as many as eight limits', async () => {
+      const { store, clock } = await bed.timedSite();
+      const limits = Array.from({ length: 8 }, (_, index) => ({ limit: 10 - index, per: `${index + 1}d` }));
+      const limiter = store.limiter('api', { limits, algorithm });
+      await limiter.take('k');
+      await clock.advance(5);
+      expect(await limiter.refund(await limiter.take('k'))).toBe(true);
+      expect(passed(await burst(limiter, 5))).toBe(2);
+    });
+
+    it('admits those of a burst that fit, and bans the rest', async () => {
+      const { store } = await bed.timedSite();
+      const limiter = store.limiter('api', { limit: 5, per: '1s', ban: '1m', algorithm });
+      const ban = { allowed: false, banned: true, remaining: 0, retryAfterMs: 60_000 };
+      expect(await Promise.all([2, 2, 2, 2, 1].map((cost) => limiter.take('k', cost)))).toMatchObject([
+        { allowed: true, banned: false, remaining: 3 },
+        { allowed: true, banned: false, remaining: 1 },
+        ban,
+        ban,
+        ban,
+      ]);
+    });
+
     it('frees a full counter on time when it has no TTL, and gives it one again', async () => {
       const { store, clock } = await bed.timedSite();
       const limiter = store.limiter('api', { limit: 3, per: '10s', algorithm });

@@ -36,8 +36,6 @@ export interface Site {
 
 export interface Bed {
   name: string;
-  /** Whether the backend is reached over a socket. */
-  networked: boolean;
   /** A site in real time. */
   site(options?: OpenOptions): Promise<Site>;
   /**
@@ -73,7 +71,6 @@ function engineBed(name: string, start: (options: OpenOptions) => Promise<string
   const site = async (options: OpenOptions = {}) => siteAt(await start(options), options);
   return {
     name,
-    networked: name !== 'memory:',
     site,
     async timedSite() {
       const clock = manualClock(FAR_AHEAD_MS);
@@ -113,7 +110,6 @@ function realBed(kind: ServerKind): Bed {
   };
   return {
     name: kind,
-    networked: true,
     site,
     async timedSite() {
       const { logs } = await site();
@@ -133,8 +129,18 @@ function realBed(kind: ServerKind): Bed {
 
 /** With `networked`, leaves out `memory:`. */
 export function describeBackends(define: (bed: Bed) => void, { networked = false } = {}): void {
-  if (!networked) describe('on memory:', () => define(engineBed('memory:', async () => 'memory:')));
-  describe('on our server', () => define(engineBed('our server', startOurServer)));
-  for (const kind of SERVER_KINDS)
-    describe.skipIf(!hasServer(kind))(`on ${kind}`, () => define(realBed(kind)));
+  const engines = [
+    ...(networked ? [] : [engineBed('memory:', async () => 'memory:')]),
+    engineBed('our server', startOurServer),
+  ];
+  for (const bed of engines) {
+    describe(`on ${bed.name}`, () => {
+      define(bed);
+    });
+  }
+  for (const kind of SERVER_KINDS) {
+    describe.skipIf(!hasServer(kind))(`on ${kind}`, () => {
+      define(realBed(kind));
+    });
+  }
 }

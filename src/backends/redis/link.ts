@@ -16,7 +16,7 @@ import { commandFailed, storeClosed, type RedstartError } from '../../core/error
 import { blockingWaitMs, isRead } from './commands.ts';
 import { Deadlines, type Watched } from './deadlines.ts';
 import { connectFailure, outcomeUnknown, timedOut, unavailable, type Server } from './failures.ts';
-import { toWords, type ReplyForm } from './replies.ts';
+import { NO_MAPPING, toWords, type ReplyForm } from './replies.ts';
 
 const LONGEST_PROBE_MS = 1000;
 
@@ -60,7 +60,7 @@ export class Link {
     const handshake = async (): Promise<void> => {
       await this.#client.connect();
       // Any other refusal, such as an ACL's, still shows that the server is there.
-      await this.#client.sendCommand(['PING']).catch((error: unknown) => {
+      await this.#client.sendCommand(['PING'], { timeout: 0 }).catch((error: unknown) => {
         if (!(error instanceof ErrorReply) || /^(NOAUTH|LOADING|DENIED|ERR max)/.test(error.message))
           throw error;
       });
@@ -83,8 +83,10 @@ export class Link {
       const { typeMapping, convert } = form(command[0]);
       const dueAtMs = nowMs + timeout + blockingWaitMs(command);
       const call: Call = { name: command[0], reject, dueAtMs, previous: undefined, next: undefined };
+      const options =
+        timeout === timeoutMs && typeMapping === NO_MAPPING ? undefined : { timeout, typeMapping };
       // node-redis drops a command that is still unsent at its `timeout`, and times nothing after that.
-      this.#client.sendCommand(words, { timeout, typeMapping }).then(
+      this.#client.sendCommand(words, options).then(
         (raw) => {
           if (this.#calls.remove(call)) resolve(convert(raw));
         },
@@ -160,7 +162,7 @@ export class Link {
     if (this.#probing || this.failure) return;
     this.#probing = true;
     const limitMs = Math.min(this.#server.timeoutMs, LONGEST_PROBE_MS);
-    void this.#within(limitMs, this.#client.sendCommand(['PING']))
+    void this.#within(limitMs, this.#client.sendCommand(['PING'], { timeout: 0 }))
       .catch(ignore)
       .then(() => (this.#probing = false));
   }
@@ -170,7 +172,7 @@ function lostReply({ name }: Call, failure: RedstartError): RedstartError {
   return isRead(name) ? failure : outcomeUnknown(failure);
 }
 
-function clientOptions({ endpoint, redis }: Server, signal: AbortSignal): ClientOptions {
+function clientOptions({ endpoint, redis, timeoutMs }: Server, signal: AbortSignal): ClientOptions {
   const { host, port, tls, database } = endpoint;
   // Node sends no server name unless told to, and hosted servers route by it.
   const servername = tls && !isIP(host) ? host : undefined;
@@ -194,6 +196,6 @@ function clientOptions({ endpoint, redis }: Server, signal: AbortSignal): Client
     disableClientInfo: true,
     socket: socket as RedisClientOptions['socket'],
     // Every call's options are spread over these. Adding a property that way would double the cost of a call.
-    commandOptions: { timeout: 0, typeMapping: {} },
+    commandOptions: { timeout: timeoutMs, typeMapping: NO_MAPPING },
   };
 }

@@ -13,11 +13,13 @@ interface Decoding<Result> {
 /** How to read the reply to the command of this name. */
 export type ReplyForm<Result> = (name: Argument) => Decoding<Result>;
 
+export const NO_MAPPING: TypeMapping = {};
+
 const { NUMBER, BLOB_STRING, SIMPLE_STRING } = RESP_TYPES;
 
 // node-redis rounds an integer past 2^53 unless it is asked for the digits. Those can be told from text only
 // if text comes as bytes, which is slower, so commands whose integers are always small are spared it.
-const PLAIN_TEXT: Decoding<Reply> = { typeMapping: {}, convert: (raw) => raw as Reply };
+const PLAIN_TEXT: Decoding<Reply> = { typeMapping: NO_MAPPING, convert: (raw) => raw as Reply };
 const EXACT_TEXT: Decoding<Reply> = {
   typeMapping: { [NUMBER]: String, [BLOB_STRING]: Buffer, [SIMPLE_STRING]: Buffer },
   convert: toReply,

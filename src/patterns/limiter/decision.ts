@@ -23,14 +23,15 @@ export interface Receipt<Take> {
   refunded: boolean;
 }
 
-// The reply to a number of equal calls is seven little-endian doubles. The first says how many were allowed.
+// The reply to a number of equal calls, as little-endian doubles. The first says how many were allowed, and the
+// last two are there only if some were not.
 const ALLOWED = 0;
 const REMAINING = 8;
-const FITS_AFTER = 16;
-const EMPTY_AFTER = 24;
-const BANNED_FOR = 32;
-const TAKEN_AT = 40;
-const BORN_AT = 48;
+const EMPTY_AFTER = 16;
+const TAKEN_AT = 24;
+const BORN_AT = 32;
+const FITS_AFTER = 40;
+const BANNED_FOR = 48;
 
 function refusal(bytes: Buffer): Decision {
   const bannedForMs = bytes.readDoubleLE(BANNED_FOR);

@@ -54,8 +54,10 @@ function decide(algorithm: Algorithm, state: StateLua, commits: boolean): string
 
     ${state.findEmptyAt}
     if changed then ${state.save} end
-    return encode('<ddddddd', allowed, remaining, retry_at - now, empty_at > time and empty_at - now or 0,
-      banned_until > time and banned_until - now or 0, time, born)`;
+    local empty_after = empty_at > time and empty_at - now or 0
+    if allowed == times then return encode('<ddddd', allowed, remaining, empty_after, time, born) end
+    return encode('<ddddddd', allowed, remaining, empty_after, time, born,
+      retry_at - now, banned_until > time and banned_until - now or 0)`;
 }
 
 function defineScripts(algorithm: Algorithm, limits: number, sharedNames: string[]): LimiterScripts {

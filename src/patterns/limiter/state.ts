@@ -54,12 +54,13 @@ export function stateLua(algorithm: Algorithm, limits: number): StateLua {
     clear,
     locals: 'local fetched, fetched_before, written, last_expiry, expiry_text',
 
+    // The first call of a run reads every key of the run. One that has been written since is read again.
     load: (unreadable) => /* lua */ `
       local value
       if fetched then
         if not written[key] then value = fetched[key_index - fetched_before] end
       elseif key_index < last_key then
-        fetched, fetched_before, written = fetch(key_index, last_key), key_index - 1, {}
+        fetched, fetched_before, written = call('MGET', unpack(KEYS, key_index, last_key)), key_index - 1, {}
         value = fetched[1]
       end
       if value == nil then value = call('GET', key) end
@@ -98,22 +99,15 @@ export function stateLua(algorithm: Algorithm, limits: number): StateLua {
         call('SETRANGE', key, '0', state)
       else
         if expires_at ~= last_expiry then last_expiry, expiry_text = expires_at, ('%d'):format(expires_at) end
-        call('SET', key, state, 'PXAT', expiry_text)
+        if value then
+          call('SET', key, state, 'PXAT', expiry_text)
+        elseif not call('SET', key, state, 'PXAT', expiry_text, 'NX') then
+          -- MGET takes a key of another type for a missing one. This raises the error.
+          call('GET', key)
+        end
       end
       if written then written[key] = true end`,
   };
 }
 
-/** `fetch` reads a run's keys in one command. Where it gives nil, a call reads its own key. */
-export const STATE_HELPERS = /* lua */ `
-  local encode, decode = struct.pack, struct.unpack
-
-  local function fetch(first, last)
-    local values, found = call('MGET', unpack(KEYS, first, last)), 0
-    for index = 1, #values do
-      if values[index] then found = found + 1 end
-    end
-    -- MGET takes a key of another type for a missing one. GET does not, and fails that call alone.
-    if found < #values and call('EXISTS', unpack(KEYS, first, last)) > found then return {} end
-    return values
-  end`;
+export const STATE_HELPERS = 'local encode, decode = struct.pack, struct.unpack';

@@ -1,0 +1,93 @@
+// What script() offers that the limiter does not use: several keys, text and bytes, and replies of any shape.
+
+import fc from 'fast-check';
+import { expect, it, onTestFinished, vi } from 'vitest';
+import { openEmbedded } from '../../src/backends/embedded/index.ts';
+import { openRedis } from '../../src/backends/redis/index.ts';
+import type { Endpoint } from '../../src/backends/redis/options.ts';
+import { ScriptRunner } from '../../src/core/batching.ts';
+import { Library } from '../../src/core/script.ts';
+import { parseUrl } from '../../src/store-url.ts';
+import { describeBackends, type Bed } from '../support/backends.ts';
+
+const library = new Library(`local function tagged(tag, text) return tag .. text end`);
+const append = library.script({
+  keys: ['log', 'count'],
+  shared: { tag: 'string' },
+  args: { text: 'bytes', step: 'number' },
+  lua: `
+    if step == 0 then error('no step') end
+    return {call('APPEND', log, tagged(tag, text)), call('INCRBY', count, step)}`,
+});
+const bump = library.script({
+  keys: ['count'],
+  merges: true,
+  lua: `return call('INCRBY', count, times) - times`,
+});
+const read = library.script({ keys: ['log'], readOnly: true, lua: `return call('GET', log)` });
+const nothing = library.script({ keys: [], lua: '' });
+
+const raw = { reply: (reply: unknown) => reply };
+
+async function start(bed: Bed) {
+  const { url } = await bed.site();
+  const options = { logger: console, timeoutMs: 20_000, requireServer: true };
+  const backend = url ? await openRedis(parseUrl(url) as Endpoint, options) : openEmbedded(options);
+  onTestFinished(() => backend.close());
+  return { backend, runner: new ScriptRunner(backend, options.timeoutMs) };
+}
+
+describeBackends((bed) => {
+  it('answers any mix of calls as if they had run one by one', async () => {
+    const { backend, runner } = await start(bed);
+    const step = fc.record({
+      method: fc.constantFrom('append', 'bump', 'bump', 'read', 'nothing', 'pause', 'flush'),
+      id: fc.oneof(fc.nat(2), fc.nat(400)),
+      tag: fc.constantFrom('a', 'é'),
+      text: fc.uint8Array({ maxLength: 3 }),
+      step: fc.nat(2),
+    });
+    const property = fc.asyncProperty(fc.array(step, { maxLength: 600, size: 'max' }), async (steps) => {
+      await backend.call(['FLUSHALL']);
+      const model = new Map<number, { bytes: Buffer | null; count: number }>();
+      const [calls, expected]: unknown[][] = [[], []];
+      for (const { method, id, tag, text, step } of steps) {
+        const state = model.get(id) ?? { bytes: null, count: 0 };
+        model.set(id, state);
+        // Some ids share a lane.
+        const [lane, keys] = [id % 300, { log: `log:${id}`, count: `count:${id}` }];
+        if (method === 'append') {
+          const reader = { ...raw, failure: ({ message }: Error) => message.includes('no step') };
+          calls.push(runner.run(append, lane, { ...keys, text, step, shared: { tag } }, reader));
+          if (step > 0) state.bytes = Buffer.concat([state.bytes ?? Buffer.of(), Buffer.from(tag), text]);
+          expected.push(step === 0 || [state.bytes!.length, (state.count += step)]);
+        } else if (method === 'bump') {
+          calls.push(runner.run(bump, lane, keys, { reply: (before, _, place) => Number(before) + place }));
+          expected.push(state.count++);
+        } else if (method === 'read' || method === 'nothing') {
+          calls.push(
+            method === 'read' ? runner.run(read, lane, keys, raw) : runner.run(nothing, lane, {}, raw),
+          );
+          expected.push(method === 'read' ? state.bytes : null);
+        } else if (id % 20 === 3) {
+          await (method === 'flush' ? backend.call(['SCRIPT', 'FLUSH']) : new Promise(setImmediate));
+        }
+      }
+      expect(await Promise.all(calls as Promise<unknown>[])).toEqual(expected);
+    });
+    await fc.assert(property, { seed: 7, numRuns: 20 });
+  });
+
+  it('bounds a batch by calls and by bytes', async () => {
+    const { backend, runner } = await start(bed);
+    const run = (id: number, text: Uint8Array) =>
+      runner.run(append, id, { log: `log:${id}`, count: 'count', text, step: 1, shared: { tag: '' } }, raw);
+    await run(0, Buffer.of());
+    const sent = vi.spyOn(backend, 'callBytes');
+    const callsInEachBatch = () => sent.mock.calls.splice(0).map(([command]) => Number(command[2]) / 2);
+    await Promise.all(Array.from({ length: 300 }, (_, id) => run(id, Buffer.of(id))));
+    expect(callsInEachBatch()).toEqual([128, 128, 44]);
+    await Promise.all(Array.from({ length: 7 }, (_, id) => run(id, Buffer.alloc(100_000))));
+    expect(callsInEachBatch()).toEqual([3, 3, 1]);
+  });
+});
