@@ -15,6 +15,8 @@ const SILENCE = new SilentReply();
 
 /** The one way in which commands run: for sockets, in-process callers, transactions and scripts alike. */
 export class Dispatcher {
+  /** Whether eviction failed to make room before the present command. It holds only under `maxmemory`. */
+  isOutOfMemory = false;
   private readonly engine: Engine;
   private runsUntilUpkeep = UPKEEP_INTERVAL;
 
@@ -124,6 +126,7 @@ export class Dispatcher {
   private hasMemoryFor({ transaction }: Client, command: Command): boolean {
     const hasRoom = this.engine.keyspace.eviction.makeRoom();
     this.engine.journal.commit();
+    this.isOutOfMemory = !hasRoom;
     if (hasRoom) return true;
     if (command.name === 'exec') return !transaction?.queued.some((queued) => queued.command.needsMemory);
     return transaction ? /^(discard|quit|reset)$/.test(command.name) : !command.needsMemory;
