@@ -1,22 +1,19 @@
-import { formatDouble } from '../../bytes/double.ts';
-import { Slice } from '../../bytes/slice.ts';
+import type { Slice } from '../../bytes/slice.ts';
 import { ByteWriter } from '../../bytes/writer.ts';
-import { ensureStackRoom, LuaError, LuaTable, reserve, spend, type LuaValue } from '../../lua/index.ts';
+import { ensureStackRoom, LuaError, reserve, spend, type LuaTable, type LuaValue } from '../../lua/index.ts';
 import type { Command } from '../commands/table.ts';
 import { Context } from '../context.ts';
+import { outOfMemory } from '../errors.ts';
+import { CallSite, numberWord } from './call-site.ts';
 import { countedError, LuaReply, tagged } from './lua-reply.ts';
 
 /** The fuel that a command burns. One that may be slow burns enough for the clock to be read every few calls. */
 const QUICK_CALL_COST = 128;
 const SLOW_CALL_COST = 4096;
 const SCRATCH_BYTES = 16 * 1024;
-const MOST_KNOWN_NAMES = 1024;
 
-/** A command as scripts spell it. */
-interface Name {
-  word: Slice;
-  command: Command;
-}
+/** For a call of which nothing is known beforehand. */
+export const ANY_SITE: CallSite = new CallSite([]);
 
 /** The error that a function of the `redis` table raises. */
 export function apiError(message: string): LuaError {
@@ -28,13 +25,15 @@ export class Bridge {
   readonly reply = new LuaReply();
   private context: Context | undefined = undefined;
   private isReadOnly = false;
+  /** Holds until the script's first write, since stopping it after that would leave its work half done. */
+  private refusesGrowth = false;
   private readonly scratch = new ByteWriter(SCRATCH_BYTES);
-  private readonly names = new Map<string, Name>();
 
-  open({ engine, client, db }: Context, isReadOnly: boolean): void {
+  open({ engine, client, db }: Context, isReadOnly: boolean, refusesGrowth: boolean): void {
     this.context = new Context(engine, client, db);
     this.context.mayBlock = false;
     this.isReadOnly = isReadOnly;
+    this.refusesGrowth = refusesGrowth;
     this.reply.protocol = 2;
   }
 
@@ -44,18 +43,18 @@ export class Bridge {
   }
 
   /** Runs a command. An error comes back as a table, and `reply.isError` tells it from one within an answer. */
-  call(values: readonly LuaValue[]): LuaValue {
+  call(values: LuaValue[], site: CallSite): LuaValue {
     const { context, reply } = this;
     if (!context) throw apiError('commands can only be called while a script or function runs');
     ensureStackRoom();
-    const name = typeof values[0] === 'string' ? this.names.get(values[0]) : undefined;
-    const args = this.words(values, name?.word);
+    const args = this.words(values, site);
     if (typeof args === 'string') return this.failure(tagged('err', `ERR ${args}`));
-    const command = name ? name.command : this.find(context, args);
-    if (!command) return this.refuse(context, undefined, 'Unknown Redis command called from script');
+    const command = site.command ?? this.find(context, args, site);
+    if (!command) return this.refuse(context, undefined, 'ERR Unknown Redis command called from script');
     const refusal = this.refusal(command, args.length);
-    if (refusal) return this.refuse(context, command, refusal);
+    if (refusal !== undefined) return this.refuse(context, command, refusal);
 
+    if (command.isWrite) this.refusesGrowth = false;
     spend(command.isQuick ? QUICK_CALL_COST + args.length : SLOW_CALL_COST);
     reply.begin(command.isWrite);
     context.engine.dispatcher.run(context, command, args, reply);
@@ -63,8 +62,8 @@ export class Bridge {
   }
 
   /** Whether the script's client may run this command. */
-  permits(values: readonly LuaValue[]): boolean {
-    const args = this.words(values, undefined);
+  permits(values: LuaValue[]): boolean {
+    const args = this.words(values, ANY_SITE);
     if (typeof args === 'string') throw apiError(args);
     if (!this.context?.engine.commands.find(args))
       throw apiError('Invalid command passed to redis.acl_check_cmd()');
@@ -73,18 +72,18 @@ export class Bridge {
   }
 
   private refusal(command: Command, wordCount: number): string | undefined {
-    if (!command.accepts(wordCount)) return 'Wrong number of args calling Redis command from script';
-    if (!command.isForScripts) return 'This Redis command is not allowed from script';
+    if (!command.accepts(wordCount)) return 'ERR Wrong number of args calling Redis command from script';
+    if (!command.isForScripts) return 'ERR This Redis command is not allowed from script';
     if (this.isReadOnly && (command.isWrite || command.has('may_replicate'))) {
-      return 'Write commands are not allowed from read-only scripts.';
+      return 'ERR Write commands are not allowed from read-only scripts.';
     }
-    return undefined;
+    return this.refusesGrowth && command.needsMemory ? outOfMemory().message : undefined;
   }
 
-  private refuse({ engine: { stats } }: Context, command: Command | undefined, reason: string): LuaTable {
+  private refuse({ engine: { stats } }: Context, command: Command | undefined, message: string): LuaTable {
     if (command) stats.of(command.id).rejected++;
-    stats.countError(`ERR ${reason}`);
-    return this.failure(countedError(`ERR ${reason}`));
+    stats.countError(message);
+    return this.failure(countedError(message));
   }
 
   private failure(error: LuaTable): LuaTable {
@@ -93,43 +92,37 @@ export class Bridge {
     return error;
   }
 
-  private find({ engine }: Context, args: Slice[]): Command | undefined {
+  private find({ engine }: Context, args: Slice[], site: CallSite): Command | undefined {
     const command = engine.commands.find(args);
-    if (
-      command &&
-      !command.subcommands &&
-      !command.name.includes('|') &&
-      this.names.size < MOST_KNOWN_NAMES
-    ) {
-      this.names.set(args[0].text(), { word: args[0].clone(), command });
-    }
+    if (site.words[0] && !command?.subcommands && !command?.name.includes('|')) site.command = command;
     return command;
   }
 
-  /** The values as a command's words, which last until the next call, or else what is wrong with them. */
-  private words(values: readonly LuaValue[], name: Slice | undefined): Slice[] | string {
+  /** Turns the values, in place, into a command's words, which last until the next call. A string is a complaint. */
+  private words(values: (LuaValue | Slice)[], { words: known }: CallSite): Slice[] | string {
     if (values.length === 0) return 'Please specify at least one argument for this redis lib call';
     const { scratch } = this;
     scratch.length = 0;
-    // oxlint-disable-next-line unicorn/no-new-array -- growing by push would allocate twice on the hottest path
-    const words = new Array<Slice>(values.length);
-    if (name) words[0] = name;
-    for (let at = name ? 1 : 0; at < values.length; at++) {
-      const value = values[at];
-      const start = scratch.length;
-      if (typeof value === 'string') {
-        if (start + value.length > SCRATCH_BYTES) this.charge(value.length);
-        scratch.text(value);
-      } else if (typeof value !== 'number') {
-        return 'Lua redis lib command arguments must be strings or integers';
-      } else if (Number.isSafeInteger(value)) {
-        scratch.integer(value + 0);
-      } else {
-        scratch.text(Number.isNaN(value) ? '-nan' : formatDouble(value));
+    for (let at = 0; at < values.length; at++) {
+      let word = at < known.length ? known[at] : undefined;
+      if (word === undefined) {
+        const value = values[at];
+        const start = scratch.length;
+        if (typeof value === 'string') {
+          if (start + value.length > SCRATCH_BYTES) this.charge(value.length);
+          scratch.text(value);
+        } else if (typeof value !== 'number') {
+          return 'Lua redis lib command arguments must be strings or integers';
+        } else if (Number.isSafeInteger(value)) {
+          scratch.integer(value + 0);
+        } else {
+          scratch.text(numberWord(value));
+        }
+        word = scratch.since(start);
       }
-      words[at] = scratch.since(start);
+      values[at] = word;
     }
-    return words;
+    return values as Slice[];
   }
 
   /** The words lie outside the heap, where the budget sees them only when told their whole size. */

@@ -11,6 +11,7 @@ import {
   readOnlyTable,
   reserve,
   returning,
+  specializing,
   spend,
   toNumber,
   toText,
@@ -19,7 +20,8 @@ import {
   type LuaValue,
 } from '../../lua/index.ts';
 import { REDIS_VERSION } from '../version.ts';
-import { apiError, type Bridge } from './bridge.ts';
+import { ANY_SITE, apiError, type Bridge } from './bridge.ts';
+import { CallSite } from './call-site.ts';
 import { tagged } from './lua-reply.ts';
 
 const LOG_LEVELS = { LOG_DEBUG: 0, LOG_VERBOSE: 1, LOG_NOTICE: 2, LOG_WARNING: 3 };
@@ -92,16 +94,24 @@ export function commonApi(logger: Logger): Record<string, LuaValue> {
   };
 }
 
+/** `redis.call`, which raises a command's error, or `redis.pcall`, which returns it. */
+function caller(bridge: Bridge, raisesErrors: boolean): LuaFunction {
+  const from =
+    (site: CallSite): LuaFunction =>
+    (...args) => {
+      const value = bridge.call(args, site);
+      if (raisesErrors && bridge.reply.isError) throw new LuaError(value, 0);
+      return value;
+    };
+  return specializing(from(ANY_SITE), (constants) => from(new CallSite(constants)));
+}
+
 export function createRedisTable(bridge: Bridge, logger: Logger): LuaTable {
   return readOnlyTable({
     ...commonApi(logger),
     ...returning('any', {
-      call(...args) {
-        const value = bridge.call(args);
-        if (bridge.reply.isError) throw new LuaError(value, 0);
-        return value;
-      },
-      pcall: (...args) => bridge.call(args),
+      call: caller(bridge, true),
+      pcall: caller(bridge, false),
     }),
     ...returning('table', { error_reply: errorReply, status_reply: statusReply }),
     ...returning('string', { sha1hex }),

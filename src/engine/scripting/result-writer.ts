@@ -21,7 +21,9 @@ export function oneLine(text: string): string {
 
 /** Writes what a script returned, or the error that it raised, as a reply. It runs no Lua code. */
 export class ResultWriter {
-  hasWrittenError = false;
+  /** What to add to the command's failed calls: as in Redis, one for each error passed on, and one for any new. */
+  failures = 0;
+  private hasNewError = false;
   private readonly reply: Reply;
   private readonly stats: Stats;
   private readonly scriptProtocol: Protocol;
@@ -48,8 +50,10 @@ export class ResultWriter {
 
   /** `source` is the table that the message came in, if it did. */
   error(message: string, source?: LuaTable): void {
-    if (!source?.entry('ignore_error_stats_update')) this.stats.countError(message);
-    this.hasWrittenError = true;
+    const isNew = !source?.entry('ignore_error_stats_update');
+    if (isNew) this.stats.countError(message);
+    if (!isNew || !this.hasNewError) this.failures++;
+    this.hasNewError ||= isNew;
     this.reply.error(message);
   }
 

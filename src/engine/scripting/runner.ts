@@ -19,7 +19,7 @@ import type { Reply } from '../../resp/reply.ts';
 import type { Args } from '../commands/command.ts';
 import type { Settings } from '../config/directives.ts';
 import type { Context } from '../context.ts';
-import { failure } from '../errors.ts';
+import { failure, outOfMemory } from '../errors.ts';
 import { Bridge } from './bridge.ts';
 import type { ScriptFlag } from './header.ts';
 import { oneLine, ResultWriter } from './result-writer.ts';
@@ -106,8 +106,11 @@ export class Runner {
   /** `args` are the words of EVAL, FCALL or one of their kin. */
   run(ctx: Context, program: Program, args: Args, keyCount: number, isReadOnly: boolean, reply: Reply): void {
     const { bridge } = this;
-    const { commands, stats } = ctx.engine;
-    const neverWrites = program.flags?.includes('no-writes');
+    const { commands, dispatcher, stats } = ctx.engine;
+    const { flags } = program;
+    const neverWrites = flags?.includes('no-writes');
+    const isOutOfMemory = this.settings.maxmemory > 0 && dispatcher.isOutOfMemory;
+    if (isOutOfMemory && flags && !neverWrites && !flags.includes('allow-oom')) throw outOfMemory();
     if (isReadOnly && neverWrites === false)
       throw failure('Can not execute a script with write flag using *_ro command.');
 
@@ -115,7 +118,7 @@ export class Runner {
     const mark = reply.mark();
     let writer: ResultWriter;
     startBudget(limits);
-    bridge.open(ctx, isReadOnly || neverWrites === true);
+    bridge.open(ctx, isReadOnly || neverWrites === true, isOutOfMemory && !flags);
     try {
       const firstArgument = FIRST_KEY + keyCount;
       const result = first(
@@ -133,6 +136,6 @@ export class Runner {
     } finally {
       bridge.close();
     }
-    if (writer.hasWrittenError) stats.of(commands.find(args)!.id).failed++;
+    if (writer.failures > 0) stats.of(commands.find(args)!.id).failed += writer.failures;
   }
 }

@@ -1,4 +1,4 @@
-import { resultTypeOf, type StaticType } from '../runtime/builtins.ts';
+import { resultTypeOf, specialized, type StaticType } from '../runtime/builtins.ts';
 import { STRING_METATABLE } from '../runtime/calls.ts';
 import type { Site } from '../runtime/errors.ts';
 import { field } from '../runtime/operators.ts';
@@ -239,7 +239,14 @@ export abstract class ExpressionWriter extends OperationWriter {
 
     const known = callee.constant?.value;
     if (typeof known === 'function' && known !== suspend) {
-      return { js: sequence(steps, this.directCall(callee.js, args, site)), type: resultTypeOf(known) };
+      const target = specialized(
+        known,
+        args.fixed.map(({ constant }) => constant?.value),
+      );
+      return {
+        js: sequence(steps, this.directCall(unit.reference(target), args, site)),
+        type: resultTypeOf(known),
+      };
     }
     unit.frame.callsLua = true;
     return { js: sequence(steps, this.luaCall(callee, args, site, isTail)), type: undefined };

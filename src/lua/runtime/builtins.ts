@@ -15,6 +15,21 @@ export function returning<Functions extends Record<string, LuaFunction>>(
   return functions;
 }
 
+/** Makes a version of a function for one call. It gets the arguments that are constants, and nil for the others. */
+type Specializer = (constants: LuaValue[]) => LuaFunction;
+
+const specializers = new WeakMap<LuaFunction, Specializer>();
+
+/** Lets a function prepare, when a call to it is compiled, for arguments that will always be the same. */
+export function specializing(general: LuaFunction, specializer: Specializer): LuaFunction {
+  specializers.set(general, specializer);
+  return general;
+}
+
+export function specialized(builtin: LuaFunction, constants: LuaValue[]): LuaFunction {
+  return specializers.get(builtin)?.(constants) ?? builtin;
+}
+
 export function resultTypeOf(builtin: LuaFunction): StaticType | undefined {
   return resultTypes.get(builtin);
 }
