@@ -4,10 +4,18 @@ import { HashValue } from './hash.ts';
 import { ListValue } from './list.ts';
 import { SetValue } from './set.ts';
 import { SortedSetValue } from './sorted-set.ts';
+import { StreamValue } from './stream.ts';
 import { StringValue } from './string.ts';
 
 /** In the order of TYPE_NAMES. */
-const TYPES: readonly ValueType<Value>[] = [StringValue, ListValue, SetValue, SortedSetValue, HashValue];
+const TYPES: readonly ValueType<Value>[] = [
+  StringValue,
+  ListValue,
+  SetValue,
+  SortedSetValue,
+  HashValue,
+  StreamValue,
+];
 
 /** A handle on a key of whichever type it has. */
 export function valueOf(entry: Entry): Value {
