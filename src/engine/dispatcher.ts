@@ -39,12 +39,18 @@ export class Dispatcher {
       return reply.status('QUEUED');
     }
     engine.keyspace.recordsAccess = client.touchesKeys;
-    this.run(client.context, command!, args, reply);
+    this.perform(client.context, command!, args, reply);
     this.settle();
   }
 
-  /** Runs a command that has been admitted, alone or as part of a transaction or script. It never throws. */
+  /** Runs a command of a transaction or a script, or a blocked one again. It never throws. */
   run(ctx: Context, command: Command, args: Args, reply: Reply): void {
+    const denial = ctx.client.user.isRestricted && this.engine.acl.checkAgain(ctx, command, args);
+    if (denial) this.refuse(ctx.client, command, reply, `NOPERM ${denial}`);
+    else this.perform(ctx, command, args, reply);
+  }
+
+  private perform(ctx: Context, command: Command, args: Args, reply: Reply): void {
     const { engine } = this;
     const stats = engine.stats.of(command.id);
     const isTimed =
@@ -107,11 +113,15 @@ export class Dispatcher {
 
   private refusal(client: Client, command: Command, args: Args): CommandError | undefined {
     if (!command.accepts(args.length)) return wrongArity(command.name);
-    if (!client.isAuthenticated && !command.has('no_auth')) {
+    if (!client.isAuthenticated && !command.has('no_auth') && !this.engine.acl.isOpen) {
       return new CommandError('NOAUTH Authentication required.');
     }
     if (client.transaction && command.has('no_multi'))
       return failure('Command not allowed inside a transaction');
+    if (client.user.isRestricted) {
+      const denial = this.engine.acl.check(client, command, args, client.transaction ? 'multi' : 'toplevel');
+      if (denial) return new CommandError(`NOPERM ${denial}`);
+    }
     if (this.engine.config.settings.maxmemory > 0 && !this.hasMemoryFor(client, command))
       return outOfMemory();
     if (client.subscriptions && client.protocol === 2 && !command.isForSubscribers) {

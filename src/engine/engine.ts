@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Logger } from '../core/backend.ts';
 import { systemClock, type Clock } from '../core/clock.ts';
+import { Acl } from './acl/acl.ts';
 import { Chores } from './chores.ts';
 import { Blocking } from './clients/blocking.ts';
 import { Client, type Link } from './clients/client.ts';
@@ -36,6 +37,7 @@ export class Engine {
   readonly pubsub = new PubSub();
   readonly clients = new Map<number, Client>();
   readonly config: Config;
+  readonly acl: Acl;
   readonly clock: Clock;
   readonly logger: Logger;
   readonly random: Random;
@@ -57,6 +59,7 @@ export class Engine {
     this.startedAtMs = clock.nowMs();
     this.random = new Random(seed);
     this.moment = new Moment(clock);
+    this.acl = new Acl(this);
     this.dispatcher = new Dispatcher(this);
     this.chores = new Chores(clock, (chore) => {
       const isDone = chore();
@@ -83,10 +86,9 @@ export class Engine {
     publishKeyEvents(this.config, this.keyspace, this.pubsub);
   }
 
-  /** A trusted client, such as one in this process, needs no password. */
+  /** A trusted client, such as one in this process, needs no password and has every right. */
   connect(link: Link, { isTrusted = false } = {}): Client {
-    const isAuthenticated = isTrusted || this.config.settings.requirepass === '';
-    const client = new Client(this, link, ++this.lastClientId, isAuthenticated);
+    const client = new Client(this, link, ++this.lastClientId, isTrusted);
     this.clients.set(client.id, client);
     return client;
   }

@@ -22,6 +22,8 @@ export class Stats {
   connectionsReceived = 0;
   bytesReceived = 0;
   bytesSent = 0;
+  /** What users were denied. */
+  denials = { auth: 0, command: 0, key: 0, channel: 0 };
   /** By a command's id. */
   commands: (CommandStats | undefined)[] = [];
   errorsByCode = new Map<string, number>();

@@ -1,4 +1,5 @@
 import type { Protocol, Reply } from '../../resp/reply.ts';
+import type { User } from '../acl/user.ts';
 import type { Command } from '../commands/table.ts';
 import { Context } from '../context.ts';
 import type { Engine } from '../engine.ts';
@@ -44,6 +45,9 @@ export class Client {
   libraryName = '';
   libraryVersion = '';
   protocol: Protocol = 2;
+  /** It is in this process, so it needs no password and has every right. */
+  readonly isTrusted: boolean;
+  user: User;
   isAuthenticated: boolean;
   /** CLIENT REPLY: `skip-next` becomes `skip` for one command. */
   replyMode: 'on' | 'off' | 'skip-next' | 'skip' = 'on';
@@ -57,11 +61,13 @@ export class Client {
   subscriptions: Subscriptions | undefined = undefined;
   suspension: Suspension | undefined = undefined;
 
-  constructor(engine: Engine, link: Link, id: number, isAuthenticated: boolean) {
+  constructor(engine: Engine, link: Link, id: number, isTrusted: boolean) {
     this.id = id;
     this.link = link;
     this.context = new Context(engine, this, engine.keyspace.databases[0]);
     this.connectedAtMs = this.activeAtMs = engine.clock.nowMs();
-    this.isAuthenticated = isAuthenticated;
+    this.isTrusted = isTrusted;
+    this.user = isTrusted ? engine.acl.host : engine.acl.defaultUser;
+    this.isAuthenticated = isTrusted || engine.acl.isOpen;
   }
 }

@@ -42,7 +42,7 @@ export function describeClient(client: Client, nowMs: number): string {
     'tot-mem': link.inputBytes + link.outputBytes + (transaction?.byteSize ?? 0),
     events: 'r',
     cmd: client.lastCommand?.name ?? 'NULL',
-    user: 'default',
+    user: client.user.name,
     redir: -1,
     resp: client.protocol,
     'lib-name': client.libraryName,

@@ -53,7 +53,9 @@ function killFilter(ctx: Context, args: Args): Filter {
     else if (word === 'addr') filters.set(word, (one) => one.link.address === value.text());
     else if (word === 'laddr') filters.set(word, (one) => one.link.localAddress === value.text());
     else if (word === 'user') {
-      if (value.text() !== 'default') throw failure(`No such user '${quoted(value)}'`);
+      const user = ctx.engine.acl.find(value.text());
+      if (!user) throw failure(`No such user '${quoted(value)}'`);
+      filters.set(word, (one) => one.user === user);
     } else if (word === 'skipme') {
       const isSkipped = either(value, 'yes', 'no');
       filters.set(word, (one) => !isSkipped || one !== ctx.client);
@@ -66,7 +68,7 @@ const kill: Handler = (ctx, args, reply) => {
   const isByAddress = args.length === 3;
   const filter: Filter = isByAddress ? (one) => one.link.address === args[2].text() : killFilter(ctx, args);
   // The host process's own store is not a connection that a client may cut.
-  const victims = select(ctx, (one) => one.link.address !== '' && filter(one));
+  const victims = select(ctx, (one) => !one.isTrusted && filter(one));
   if (!isByAddress) reply.integer(victims.length);
   else if (victims.length > 0) reply.ok();
   else throw failure('No such client');

@@ -1,7 +1,5 @@
-import { createHash, timingSafeEqual } from 'node:crypto';
 import { keyword } from '../../bytes/keyword.ts';
-import { Slice } from '../../bytes/slice.ts';
-import type { Context } from '../context.ts';
+import type { Slice } from '../../bytes/slice.ts';
 import { CommandError, failure, quoted, syntaxError, wrongArity } from '../errors.ts';
 import { REDIS_VERSION } from '../version.ts';
 import { integer } from './arguments.ts';
@@ -10,29 +8,14 @@ import { ALWAYS, command, SESSION, type Family, type Flag, type Handler } from '
 import { databaseAt } from './databases.ts';
 import { replyWith } from './structured-reply.ts';
 
-function digest(secret: Slice): Buffer {
-  return createHash('sha256').update(secret.view()).digest();
-}
-
-function authenticate(ctx: Context, user: string, password: Slice): void {
-  const { requirepass } = ctx.engine.config.settings;
-  // Digests have one length, so the time taken tells nothing about the password.
-  const isRight =
-    requirepass === '' || timingSafeEqual(digest(password), digest(Slice.fromText(requirepass)));
-  if (user !== 'default' || !isRight) {
-    throw new CommandError('WRONGPASS invalid username-password pair or user is disabled.');
-  }
-  ctx.client.isAuthenticated = true;
-}
-
 const auth: Handler = (ctx, args, reply) => {
   if (args.length > 3) throw syntaxError();
-  if (args.length === 2 && ctx.engine.config.settings.requirepass === '') {
+  if (args.length === 2 && ctx.engine.acl.defaultUser.profile.takesAnyPassword) {
     throw failure(
       'AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?',
     );
   }
-  authenticate(ctx, args.length === 3 ? args[1].text() : 'default', args[args.length - 1]);
+  ctx.engine.acl.logIn(ctx, args, args.length === 3 ? args[1].text() : 'default', args[args.length - 1]);
   reply.ok();
 };
 
@@ -50,7 +33,7 @@ const hello: Handler = (ctx, args, reply) => {
     else if (word === 'setname' && index + 1 < args.length) name = checkedClientName(args[++index]);
     else throw failure(`Syntax error in HELLO option '${quoted(args[index])}'`);
   }
-  if (credentials) authenticate(ctx, ...credentials);
+  if (credentials) ctx.engine.acl.logIn(ctx, args, ...credentials);
   if (!ctx.client.isAuthenticated) {
     throw new CommandError(
       'NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and select the RESP protocol version at the same time',
@@ -86,7 +69,7 @@ const reset: Handler = (ctx, _args, reply) => {
   self.protocol = 2;
   self.replyMode = 'on';
   self.touchesKeys = self.isEvictable = true;
-  self.isAuthenticated = engine.config.settings.requirepass === '';
+  engine.acl.logOut(self);
   reply.status('RESET');
 };
 

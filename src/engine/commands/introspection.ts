@@ -5,7 +5,7 @@ import { Slice } from '../../bytes/slice.ts';
 import type { Context } from '../context.ts';
 import { failure, syntaxError } from '../errors.ts';
 import { ALWAYS, command, container, type Args, type Declaration, type Handler } from './command.ts';
-import type { KeySpec } from './key-specs.ts';
+import type { KeySpec, KeyUse } from './key-specs.ts';
 import { replyWith, statusSet, type Fields, type Structured } from './structured-reply.ts';
 import type { Command } from './table.ts';
 
@@ -54,7 +54,7 @@ function describe(entry: Command | undefined): Structured {
     entry.arity,
     statusSet(isMovable ? [...flags, 'movablekeys'] : flags),
     ...range,
-    statusSet(entry.categories().map((category) => `@${category}`)),
+    statusSet(entry.categories.map((category) => `@${category}`)),
     setOf([]),
     setOf(entry.keys.map(describeKeySpec)),
     subcommands.length === 0 ? setOf([]) : subcommands,
@@ -84,7 +84,7 @@ const list: Handler = (ctx, args, reply) => {
     const value = args[4].text().toLowerCase();
     const filter = keyword(args[3]);
     if (filter === 'module') isListed = () => false;
-    else if (filter === 'aclcat') isListed = (entry) => entry.categories().includes(value);
+    else if (filter === 'aclcat') isListed = (entry) => entry.categories.includes(value);
     else if (filter === 'pattern')
       isListed = ({ name }) => matchesGlob(Slice.fromText(value), Slice.fromText(name));
     else throw syntaxError();
@@ -92,7 +92,7 @@ const list: Handler = (ctx, args, reply) => {
   reply.texts(ctx.engine.commands.all.filter(isListed).map(({ name }) => name));
 };
 
-function keysCommand(name: string, show: (key: Slice, spec: KeySpec) => Structured): Declaration {
+function keysCommand(name: string, show: (key: Slice, use: KeyUse) => Structured): Declaration {
   return command(`${name} command [argument...]`, { ...spec, arity: -3 }, (ctx, args, reply) => {
     const words = args.slice(2);
     const entry = ctx.engine.commands.find(words);
@@ -104,7 +104,7 @@ function keysCommand(name: string, show: (key: Slice, spec: KeySpec) => Structur
       throw failure('Invalid arguments specified for command');
     replyWith(
       reply,
-      found.map(([index, keySpec]) => show(words[index], keySpec)),
+      found.map(([index, use]) => show(words[index], use)),
     );
   });
 }
@@ -123,7 +123,7 @@ export const introspection: Declaration = container(
       replyWith(reply, document(chosen(ctx, args).filter((entry) => entry !== undefined)));
     }),
     keysCommand('GETKEYS', (key) => key),
-    keysCommand('GETKEYSANDFLAGS', (key, { use }) => [key, statusSet(use.split(' '))]),
+    keysCommand('GETKEYSANDFLAGS', (key, use) => [key, statusSet(use.replace(' incomplete', '').split(' '))]),
   ],
   command('COMMAND', { ...spec, arity: -1 }, info),
 );

@@ -10,7 +10,7 @@ import {
   type Flag,
   type Handler,
 } from './command.ts';
-import { findKeys, type KeySpec } from './key-specs.ts';
+import { findKeys, type KeySpec, type KeyUse } from './key-specs.ts';
 
 /** A declaration, with all that follows from it worked out once. */
 export class Command {
@@ -32,6 +32,7 @@ export class Command {
   readonly isForSubscribers: boolean;
   readonly isForScripts: boolean;
   private readonly declaredCategories: readonly (string | undefined)[];
+  private knownCategories: readonly string[] | undefined = undefined;
 
   constructor(
     { syntax, spec, handler, subcommands }: Declaration,
@@ -63,6 +64,11 @@ export class Command {
     }
   }
 
+  /** Its ACL categories, without the `@`. */
+  get categories(): readonly string[] {
+    return (this.knownCategories ??= this.findCategories());
+  }
+
   has(flag: Flag): boolean {
     return this.flags.includes(flag);
   }
@@ -71,8 +77,20 @@ export class Command {
     return this.arity < 0 ? wordCount >= -this.arity : wordCount === this.arity;
   }
 
-  /** Its ACL categories, without the `@`. */
-  categories(): string[] {
+  /** Each key's index with what this call does to it, or undefined if the words are malformed. */
+  keysIn(args: Args): [index: number, use: KeyUse][] | undefined {
+    const found: [number, KeyUse][] = [];
+    for (const spec of this.keys) {
+      if (spec.use === 'not_key') continue;
+      const indexes = findKeys(spec, args);
+      if (!indexes) return undefined;
+      const use = spec.useIn?.(args) ?? spec.use;
+      for (const index of indexes) found.push([index, use]);
+    }
+    return found;
+  }
+
+  private findCategories(): string[] {
     const implied = [
       this.isWrite && 'write',
       this.has('readonly') && this.group !== 'scripting' && 'read',
@@ -83,18 +101,6 @@ export class Command {
       this.has('fast') ? 'fast' : 'slow',
     ];
     return CATEGORIES.filter((name) => implied.includes(name) || this.declaredCategories.includes(name));
-  }
-
-  /** Each key's index with the description that found it, or undefined if the words are malformed. */
-  keysIn(args: Args): [index: number, spec: KeySpec][] | undefined {
-    const found: [number, KeySpec][] = [];
-    for (const spec of this.keys) {
-      const indexes = findKeys(spec, args);
-      if (!indexes) return undefined;
-      const exact = spec.useIn ? { ...spec, use: spec.useIn(args) } : spec;
-      for (const index of indexes) found.push([index, exact]);
-    }
-    return found;
   }
 }
 
@@ -139,6 +145,10 @@ export class CommandTable {
     const [parent, child, extra] = keyword(name).split('|');
     const found = extra === undefined ? this.byName.get(parent) : undefined;
     return child === undefined ? found : found?.subcommands?.get(child);
+  }
+
+  inCategory(category: string): Command[] {
+    return this.all.filter((one) => one.categories.includes(category));
   }
 
   /** The error for words that `find` did not know. */
