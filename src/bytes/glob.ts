@@ -8,6 +8,8 @@ const CLOSE = 0x5d;
 const NEGATE = 0x5e;
 const DASH = 0x2d;
 const NO_MATCH = -1;
+/** Redis gives up on a pattern with more runs of stars than this ahead of its last token. */
+const MOST_STARS = 1000;
 
 /**
  * Redis's glob: `*`, `?`, `[a-z]`, `[^a]` and `\`. Every other token takes exactly one byte, so only the
@@ -20,10 +22,12 @@ export function matchesGlob(pattern: Slice, subject: Slice): boolean {
   let position = subject.start;
   let afterStar = NO_MATCH;
   let retryFrom = 0;
+  let stars = 0;
   while (position < subject.end) {
     if (token < end && bytes[token] === STAR) {
       afterStar = ++token;
       if (token === end) return true;
+      if (bytes[token] !== STAR && ++stars > MOST_STARS) return false;
       retryFrom = position + 1;
       continue;
     }

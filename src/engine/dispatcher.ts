@@ -66,6 +66,7 @@ export class Dispatcher {
       this.fail(command, reply, this.messageFor(error, command));
     }
     engine.keyspace.tidy(hasFailed);
+    if (ctx.hasChanged) engine.keyspace.changes++;
     if (ctx.hasChanged && !ctx.hasPropagated) engine.journal.append(ctx.db.index, args);
     ctx.hasChanged = ctx.hasPropagated = false;
     this.runsUntilUpkeep--;

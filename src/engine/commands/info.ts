@@ -50,7 +50,11 @@ const SECTIONS: Record<string, Section> = {
 
   Memory: memoryInfo,
 
-  Persistence: () => ({ loading: 0, aof_enabled: 0 }),
+  Persistence: ({ keyspace }) => ({
+    loading: 0,
+    rdb_changes_since_last_save: keyspace.changes,
+    aof_enabled: 0,
+  }),
 
   Stats: ({ stats, pubsub }) => ({
     total_connections_received: stats.connectionsReceived,

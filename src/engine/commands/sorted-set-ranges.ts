@@ -70,6 +70,7 @@ function parseRange(basis: Basis, start: Slice, stop: Slice, isReversed: boolean
 }
 
 interface Query {
+  readonly basis: Basis;
   readonly range: Range;
   readonly isReversed: boolean;
   readonly showsScores: boolean;
@@ -110,7 +111,7 @@ function parseQuery(args: Args, keyIndex: number, preset: Preset): Query {
     const taken = (limit < 0 ? count - skipped : Math.min(limit, count - skipped)) | 0;
     return { from: isReversed ? from + count - skipped - taken : from + skipped, count: taken };
   };
-  return { range: basis === 'rank' ? whole : range, isReversed: isReversed === true, showsScores };
+  return { basis, range: basis === 'rank' ? whole : range, isReversed: isReversed === true, showsScores };
 }
 
 /** Announces `count` members, and returns what writes each. */
@@ -138,12 +139,13 @@ function rangeCommand(syntax: string, preset: Preset): Declaration {
 }
 
 const zrangestore: Handler = (ctx, args, reply) => {
-  const { range } = parseQuery(args, 2, {});
+  const { range, basis, isReversed } = parseQuery(args, 2, {});
   const source = ctx.db.forRead(args[2], SortedSetValue);
   const result = ctx.draft(SortedSetValue);
   if (source) {
     const { from, count } = range(source);
-    source.members.forRange(from, count, false, (member, score) => result.set(member, score));
+    if (basis === 'rank') result.expect(count);
+    source.members.forRange(from, count, isReversed, (member, score) => result.set(member, score));
   }
   reply.integer(result.size);
   ctx.store(args[1], result, 'zrangestore');

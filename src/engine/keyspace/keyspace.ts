@@ -48,6 +48,8 @@ export class Keyspace {
   isFrozen = false;
   /** The collection that the running command has just created, and which must not be left empty. */
   newborn: Value | undefined = undefined;
+  /** How many commands have changed data. */
+  changes = 0;
   private peakBytes = 0;
   private observers: readonly KeyObserver[] = [];
   private readonly journal: Journal;
