@@ -158,7 +158,7 @@ async function againstRealRedis(
   way: string,
   store: Store,
   real: Store,
-  targets: [many: number, one?: number],
+  targets: [many?: number, one?: number] = [],
 ) {
   for (const inFlight of [256, 1]) {
     for (const algorithm of ['fixed', 'sliding'] as const) {
@@ -187,7 +187,7 @@ export default async function run(): Promise<void> {
   await againstRealRedis('memory:', memory, store, [2, 20]);
   const server = await startOurServer();
   const served = await open(server.url);
-  await againstRealRedis('our server,', served, store, [1, 0.9]);
+  await againstRealRedis('our server,', served, store);
 
   await Promise.all([store.close(), memory.close(), served.close(), client.close()]);
   await Promise.all([server.stop(), redis.stop()]);

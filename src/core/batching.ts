@@ -5,51 +5,15 @@
 // NOSCRIPT, and nothing overtakes it. Two keys that happen to share a lane only wait for each other.
 
 import type { Argument, Backend, BytesReply } from './backend.ts';
+import { Batch, type Call, type Reader } from './batch.ts';
 import { hasCode, RedstartError, storeClosed } from './errors.ts';
-import { canMerge, canShareRun, encodeRun, type Input, type Library, type Script } from './script.ts';
+import type { Input, Library, Script } from './script.ts';
 
-/** Calls that were merged into another do not count. */
-const MOST_CALLS = 128;
-/** A batch is sent once its arguments reach this size. */
-const FULL_BYTES = 256 * 1024;
-/** How many runs back a call looks for one that it can join. */
-const RUNS_SEARCHED = 8;
 const LANES = 2 ** 14;
 
 /** A lane's state is FREE, SENT, or the place (from 1) of its last call in the batch being built. */
 const FREE = 0;
 const SENT = 255;
-
-/** Makes a call's result, with no promise in between. Whatever a method throws rejects the call. */
-export interface Reader<In, Result> {
-  /** `place` counts from 0 among merged calls. */
-  reply(reply: BytesReply, input: In, place: number): Result;
-  failure?(error: RedstartError, input: In): Result;
-}
-
-interface Call {
-  readonly script: Script;
-  readonly lane: number;
-  readonly input: Input;
-  readonly reader: Reader<Input, unknown>;
-  readonly startedAtMs: number;
-  readonly resolve: (result: unknown) => void;
-  readonly reject: (error: unknown) => void;
-  /** The call parked behind this one, or in a batch the next one merged with it. */
-  next: Call | undefined;
-  /** In a batch: the last call merged into this one, how many they are in all, and the index of their run. */
-  last: Call | undefined;
-  times: number;
-  run: number;
-}
-
-interface Batch {
-  readonly runs: Call[][];
-  readonly calls: Call[];
-  bytes: number;
-  /** When its oldest call was made, which sets its deadline. */
-  startedAtMs: number;
-}
 
 /** Runs scripts for one store. */
 export class ScriptRunner {
@@ -196,48 +160,19 @@ class Batcher {
     this.#freed = [];
   }
 
-  /** Puts a call in the batch being built, nowhere before the last call of its lane. */
   #board(call: Call): void {
-    const { script, lane, input, startedAtMs } = call;
-    const batch = (this.#building ??= { runs: [], calls: [], bytes: 0, startedAtMs });
-    if (startedAtMs < batch.startedAtMs) batch.startedAtMs = startedAtMs;
-    const { runs, calls } = batch;
-    const previous = this.#lanes[lane] === FREE ? undefined : calls[this.#lanes[lane] - 1];
-    if (previous?.script === script && canMerge(script, previous.input, input)) {
-      previous.last = (previous.last ?? previous).next = call;
-      previous.times++;
-      return;
-    }
-
-    const earliest = Math.max(previous?.run ?? 0, runs.length - RUNS_SEARCHED);
-    let run = runs.length - 1;
-    while (
-      run >= earliest &&
-      !(runs[run][0].script === script && canShareRun(script, runs[run][0].input, input))
-    )
-      run--;
-    if (run >= earliest) runs[run].push(call);
-    else run = runs.push([call]) - 1;
-    call.run = run;
-    this.#lanes[lane] = calls.push(call);
-
-    for (const name of script.args) {
-      const value = input[name] as string | Uint8Array | number;
-      if (typeof value !== 'number') batch.bytes += value.length;
-    }
-    if (calls.length === MOST_CALLS || batch.bytes >= FULL_BYTES) this.#send(batch);
+    const batch = (this.#building ??= new Batch(call.startedAtMs));
+    const place = this.#lanes[call.lane];
+    if (!batch.add(call, place === FREE ? undefined : batch.calls[place - 1])) return;
+    this.#lanes[call.lane] = batch.calls.length;
+    if (batch.isFull) this.#send(batch);
   }
 
   #send(batch: Batch): void {
     this.#building = undefined;
-    const command: Argument[] = ['EVALSHA', this.#library.program.sha, 0];
-    const args: Argument[] = [];
     this.#batchesUnderWay++;
     for (const call of batch.calls) this.#lanes[call.lane] = SENT;
-    for (const run of batch.runs) encodeRun(run[0].script, run, command, args);
-    command[2] = command.length - 3;
-    for (const argument of args) command.push(argument);
-    this.#evaluate(batch, command);
+    this.#evaluate(batch, batch.toCommand(this.#library.program.sha));
   }
 
   #evaluate(batch: Batch, command: Argument[]): void {
@@ -270,7 +205,7 @@ class Batcher {
     // When the oldest call ran out of time before the batch could be sent, clearly younger ones wait on.
     const neverSent = hasCode(error, 'TIMEOUT') || hasCode(error, 'UNAVAILABLE');
     const youngAfterMs = neverSent ? batch.startedAtMs + this.#timeoutMs / 20 : Infinity;
-    const calls = batch.calls.flatMap(unmerged);
+    const calls = batch.takeApart();
     for (const call of calls) {
       if (call.startedAtMs > youngAfterMs) continue;
       const harmless = call.script.readOnly && error.code === 'OUTCOME_UNKNOWN';
@@ -305,14 +240,6 @@ class Batcher {
     if (this.#freed.length > 0) this.#scheduleFlush();
     if (this.#unsettled === 0) this.#onDrained?.();
   }
-}
-
-function unmerged(first: Call): Call[] {
-  const calls: Call[] = [];
-  for (let call: Call | undefined = first; call; call = call.next) calls.push(call);
-  for (const call of calls) call.next = call.last = undefined;
-  first.times = 1;
-  return calls;
 }
 
 function scriptError(error: RedstartError): RedstartError {

@@ -214,6 +214,28 @@ describeBackends((bed) => {
     expect(await store.call('STRLEN', key)).toBeLessThan(1300);
   });
 
+  it('keeps one entry for a millisecond, however short the period', async () => {
+    const { store, clock } = await bed.timedSite();
+    for (let per = 1; per <= 60; per++) {
+      await clock.advance(1);
+      const limiter = store.limiter(`per${per}`, { limit: 1000, per });
+      await Promise.all([1, 2, 3].map((cost) => limiter.take('k', cost)));
+      const [key] = (await store.call('KEYS', `rs:limiter:{per${per}:*`)) as string[];
+      expect(await store.call('STRLEN', key)).toBe(47);
+    }
+  });
+
+  it('follows onFailure when the server is out of memory, and still peeks', async () => {
+    const { store } = await bed.site();
+    const limiter = store.limiter('api', { limit: 5, per: '1h', onFailure: 'deny' });
+    await limiter.take('k');
+    await store.call('CONFIG', 'SET', 'maxmemory', 1);
+    const answers = await Promise.all([limiter.take('k'), limiter.take('new'), limiter.peek('k')]);
+    await store.call('CONFIG', 'SET', 'maxmemory', 0);
+    const denied = { allowed: false, error: { message: expect.stringContaining('OOM') } };
+    expect(answers).toMatchObject([denied, denied, { allowed: true, remaining: 4 }]);
+  });
+
   it('lets a bucket hold a burst that differs from its rate', async () => {
     const { store, clock } = await bed.timedSite();
     const limiter = store.limiter('api', { limit: 3, per: '1s', burst: 10, algorithm: 'bucket' });

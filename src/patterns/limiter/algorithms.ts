@@ -54,7 +54,8 @@ const sliding: Algorithm = {
     end`,
   room: 'limit$ - used$',
   add: /* lua */ `
-    if newest_cost$ > 0 and time - time % (limit$ > MOST_EXACT and per$ / SLOTS or 1) > newest_at$ then
+    local slot = limit$ > MOST_EXACT and (per$ - per$ % SLOTS) / SLOTS + 1 or 1
+    if newest_cost$ > 0 and time - time % slot > newest_at$ then
       log$ = log$:sub(base$ + spent$ + 1, base$ + size$) .. encode(ENTRY, newest_at$, newest_cost$)
       logs_changed, base$, spent$, size$, newest_cost$ = true, 0, 0, #log$, 0
     end

@@ -1,4 +1,4 @@
-import type { Reader } from '../../core/batching.ts';
+import type { Reader } from '../../core/batch.ts';
 import type { Context } from '../../core/context.ts';
 import { hasCode, invalidArgument, type RedstartError } from '../../core/errors.ts';
 import { escapedName, hashId, idText, ShardedKeys, type Id } from '../../core/keys.ts';

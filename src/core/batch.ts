@@ -1,0 +1,106 @@
+import type { Argument, BytesReply } from './backend.ts';
+import type { RedstartError } from './errors.ts';
+import { canMerge, canShareRun, encodeRun, type Input, type Script } from './script.ts';
+
+/** Calls that were merged into another do not count. */
+const MOST_CALLS = 128;
+/** A batch is sent once its arguments reach this size. */
+const FULL_BYTES = 256 * 1024;
+/** How many runs back a call looks for one that it can join. */
+const RUNS_SEARCHED = 8;
+
+/** Makes a call's result, with no promise in between. Whatever a method throws rejects the call. */
+export interface Reader<In, Result> {
+  /** `place` counts from 0 among merged calls. */
+  reply(reply: BytesReply, input: In, place: number): Result;
+  failure?(error: RedstartError, input: In): Result;
+}
+
+export interface Call {
+  readonly script: Script;
+  readonly lane: number;
+  readonly input: Input;
+  readonly reader: Reader<Input, unknown>;
+  readonly startedAtMs: number;
+  readonly resolve: (result: unknown) => void;
+  readonly reject: (error: unknown) => void;
+  /** The call parked behind this one, or in a batch the next one merged with it. */
+  next: Call | undefined;
+  /** In a batch: the last call merged into this one, how many they are in all, and the index of their run. */
+  last: Call | undefined;
+  times: number;
+  run: number;
+}
+
+/** Script calls that travel as one command. Those of different lanes may be reordered to make longer runs. */
+export class Batch {
+  /** In the order added, without those that were merged. */
+  readonly calls: Call[] = [];
+  /** In the order sent and answered. */
+  readonly runs: Call[][] = [];
+  /** When its oldest call was made, which sets its deadline. */
+  startedAtMs: number;
+  #bytes = 0;
+
+  constructor(startedAtMs: number) {
+    this.startedAtMs = startedAtMs;
+  }
+
+  get isFull(): boolean {
+    return this.calls.length === MOST_CALLS || this.#bytes >= FULL_BYTES;
+  }
+
+  /** Adds a call, nowhere before `previous`, the last of its lane. Returns false if it was merged into that. */
+  add(call: Call, previous: Call | undefined): boolean {
+    const { script, input, startedAtMs } = call;
+    if (startedAtMs < this.startedAtMs) this.startedAtMs = startedAtMs;
+    if (previous?.script === script && canMerge(script, previous.input, input)) {
+      (previous.last ?? previous).next = call;
+      previous.last = call;
+      previous.times++;
+      return false;
+    }
+    this.#joinRun(call, previous?.run ?? 0);
+    this.calls.push(call);
+    for (const name of script.args) {
+      const value = input[name] as string | Uint8Array | number;
+      if (typeof value !== 'number') this.#bytes += value.length;
+    }
+    return true;
+  }
+
+  toCommand(sha: string): Argument[] {
+    const command: Argument[] = ['EVALSHA', sha, 0];
+    const args: Argument[] = [];
+    for (const run of this.runs) encodeRun(run[0].script, run, command, args);
+    command[2] = command.length - 3;
+    for (const argument of args) command.push(argument);
+    return command;
+  }
+
+  /** Every call, merged ones included, each as it was before it was added. */
+  takeApart(): Call[] {
+    const calls: Call[] = [];
+    for (const first of this.calls) {
+      for (let call: Call | undefined = first; call; call = call.next) calls.push(call);
+    }
+    for (const call of calls) {
+      call.next = call.last = undefined;
+      call.times = 1;
+    }
+    return calls;
+  }
+
+  #joinRun(call: Call, earliestRun: number): void {
+    const { runs } = this;
+    for (let run = runs.length - 1; run >= Math.max(earliestRun, runs.length - RUNS_SEARCHED); run--) {
+      const { script, input } = runs[run][0];
+      if (script === call.script && canShareRun(script, input, call.input)) {
+        call.run = run;
+        runs[run].push(call);
+        return;
+      }
+    }
+    call.run = runs.push([call]) - 1;
+  }
+}
