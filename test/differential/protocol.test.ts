@@ -55,6 +55,9 @@ const FRAMES: Record<string, string> = {
   'commands after QUIT': 'QUIT now\r\nPING\r\n',
   'QUIT in a transaction': 'MULTI\r\nPING\r\n',
   'QUIT while subscribed': 'SUBSCRIBE a\r\n',
+  'commands behind waits that time out':
+    'BLPOP a 0.01\r\nPING\r\nBLMOVE a b LEFT LEFT 0.001\r\nBZMPOP 0.0001 1 a MIN\r\nBZPOPMIN a 0.01\r\nINCR a\r\n',
+  'a bad frame behind a wait': 'BLPOP a 0.01\r\n*x\r\n',
   'replies switched off': 'CLIENT REPLY OFF\r\nINCR a\r\nNOSUCH\r\nCLIENT REPLY ON\r\nINCR a\r\n',
   'a skipped reply': 'CLIENT REPLY SKIP\r\nINCR a\r\nINCR a\r\nCLIENT REPLY maybe\r\n',
 };

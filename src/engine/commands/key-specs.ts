@@ -51,7 +51,7 @@ export function findKeys({ begin, extent, locate }: KeySpec, args: readonly Slic
   let last: number;
   if (extent === 'counted') {
     const count = Number(parseInt64(args[first++]));
-    if (!(count >= 0)) return undefined;
+    if (!(count > 0)) return undefined;
     last = first + count - 1;
   } else if (extent.last >= 0) last = first + extent.last;
   else last = first + Math.floor((args.length - first) / (extent.share ?? 1)) + extent.last;

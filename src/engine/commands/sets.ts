@@ -1,5 +1,6 @@
 import type { Slice } from '../../bytes/slice.ts';
 import { syntaxError } from '../errors.ts';
+import { open } from '../keyspace/database.ts';
 import { SetValue } from '../types/set.ts';
 import { nonNegative } from './arguments.ts';
 import { command, FAST_GROW, FAST_READ, FAST_WRITE, READ, type Family, type Handler } from './command.ts';
@@ -28,13 +29,15 @@ const srem: Handler = (ctx, args, reply) => {
 
 const smove: Handler = (ctx, args, reply) => {
   const member = args[3];
-  const source = ctx.db.forWrite(args[1], SetValue);
-  if (!source) return reply.integer(0);
-  const existing = ctx.db.forWrite(args[2], SetValue);
+  const from = ctx.db.claim(args[1]);
+  const to = ctx.db.claim(args[2]);
+  if (!from.exists) return reply.integer(0);
+  const source = open(from, SetValue);
+  const existing = to.exists ? open(to, SetValue) : undefined;
   if (!source.has(member)) return reply.integer(0);
   if (!args[1].equals(args[2])) {
     // The member is added first, so that a failed allocation loses nothing, but Redis tells of the removal first.
-    const target = existing ?? ctx.db.create(ctx.db.claim(args[2]), SetValue, false);
+    const target = existing ?? ctx.db.create(to, SetValue, false);
     const isNew = target.add(member);
     source.members.delete(member);
     ctx.changed(source, 'srem');

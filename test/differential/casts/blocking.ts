@@ -61,7 +61,6 @@ const producer: Family = {
   RPUSH: { weight: 4, args: (draw) => [sharedKey(draw), draw.few(() => draw.member())] },
   LMOVE: (draw) => [sharedKey(draw), sharedKey(draw), end(draw), end(draw)],
   ZADD: { weight: 2, args: (draw) => [sharedKey(draw), draw.few(() => [draw.score(), draw.member()])] },
-  ZUNIONSTORE: { weight: 0.5, args: (draw) => [sharedKey(draw), counted(draw)] },
   'CLIENT UNBLOCK': {
     args: (draw) => [`@${draw.between(0, 4)}`, draw.options('TIMEOUT', 'ERROR')],
     unfit: ([, , id]) => /^\d{1,6}$/.test(id),

@@ -1,5 +1,4 @@
 import { afterAll, beforeAll } from 'vitest';
-import { systemClock, type Clock } from '../../../src/core/clock.ts';
 import { serve } from '../../../src/server/index.ts';
 import { startRealServer } from '../../support/real-servers.ts';
 import { RespClient } from '../../support/resp-client.ts';
@@ -16,13 +15,6 @@ export interface Sides {
   theirs: Side;
 }
 
-export interface SideOptions {
-  /** Neither server sweeps in the background, so an expired key stays until a command meets it. */
-  lazyExpiry?: boolean;
-}
-
-const clockWithoutTimers: Clock = { ...systemClock, setTimer: () => ({ cancel() {} }) };
-
 async function sideOf(port: number, stopServer: () => Promise<void>): Promise<Side> {
   const control = await RespClient.connect(port);
   return {
@@ -35,32 +27,28 @@ async function sideOf(port: number, stopServer: () => Promise<void>): Promise<Si
   };
 }
 
-async function startRedis({ lazyExpiry }: SideOptions): Promise<Side> {
-  const server = await startRealServer('Redis 7.2', {
-    args: lazyExpiry ? ['--enable-debug-command', 'local'] : [],
-  });
-  const side = await sideOf(server.port, () => server.stop());
-  if (lazyExpiry) await side.control.value('DEBUG', 'SET-ACTIVE-EXPIRE', 0);
-  return side;
+async function startRedis(): Promise<Side> {
+  const server = await startRealServer('Redis 7.2');
+  return sideOf(server.port, () => server.stop());
 }
 
-async function startOurs(options: SideOptions): Promise<Side> {
+async function startOurs(): Promise<Side> {
   // Redis against itself shows whether a family depends on something that Redis leaves open.
-  if (process.env.REDSTART_FUZZ_SELF_CHECK) return startRedis(options);
-  const server = await serve({ port: 0, clock: options.lazyExpiry ? clockWithoutTimers : systemClock });
+  if (process.env.REDSTART_FUZZ_SELF_CHECK) return startRedis();
+  const server = await serve({ port: 0 });
   return sideOf(server.port, () => server.close());
 }
 
-export async function startSides(options: SideOptions = {}): Promise<Sides> {
-  const [ours, theirs] = await Promise.all([startOurs(options), startRedis(options)]);
+export async function startSides(): Promise<Sides> {
+  const [ours, theirs] = await Promise.all([startOurs(), startRedis()]);
   return { ours, theirs };
 }
 
 /** Runs both servers for as long as the enclosing `describe`. */
-export function useSides(options: SideOptions): Sides {
+export function useSides(): Sides {
   const sides = {} as Sides;
   beforeAll(async () => {
-    Object.assign(sides, await startSides(options));
+    Object.assign(sides, await startSides());
   });
   afterAll(() => Promise.all([sides.ours?.stop(), sides.theirs?.stop()]));
   return sides;

@@ -8,7 +8,7 @@ import type { Family } from './family.ts';
 import { generate, PROFILES } from './generate.ts';
 import { findScenarioDifference, generateScenario, parseTurns, type Cast } from './scenario.ts';
 import { findDifference } from './sequence.ts';
-import { useSides, type SideOptions, type Sides } from './servers.ts';
+import { useSides, type Sides } from './servers.ts';
 
 const ROUNDS_FACTOR = Number(process.env.REDSTART_FUZZ_ROUNDS ?? 1);
 const FIRST_SEED = Number(process.env.REDSTART_FUZZ_SEED ?? 1);
@@ -17,9 +17,9 @@ export const PROTOCOLS = [2, 3] as const;
 export const FUZZ_TIMEOUT_MS = 60_000 * Math.max(1, ROUNDS_FACTOR);
 
 /** A `describe` with both servers running, skipped where there is no Redis 7.2. */
-export function describeAgainstRedis(name: string, body: (sides: Sides) => void, options: SideOptions = {}) {
+export function describeAgainstRedis(name: string, body: (sides: Sides) => void) {
   describe.skipIf(!hasServer('Redis 7.2'))(`${name}, against Redis 7.2`, () => {
-    body(useSides(options));
+    body(useSides());
   });
 }
 
