@@ -5,6 +5,7 @@ import type { Command } from '../commands/table.ts';
 import { Context } from '../context.ts';
 import { outOfMemory } from '../errors.ts';
 import { CallSite, numberWord } from './call-site.ts';
+import type { DeclaredKeys } from './declared-keys.ts';
 import { countedError, LuaReply, tagged } from './lua-reply.ts';
 
 /** The fuel that a command burns. One that may be slow burns enough for the clock to be read every few calls. */
@@ -24,21 +25,28 @@ export function apiError(message: string): LuaError {
 export class Bridge {
   readonly reply = new LuaReply();
   private context: Context | undefined = undefined;
+  private keys: DeclaredKeys | undefined = undefined;
   private isReadOnly = false;
   /** Holds until the script's first write, since stopping it after that would leave its work half done. */
   private refusesGrowth = false;
   private readonly scratch = new ByteWriter(SCRATCH_BYTES);
 
-  open({ engine, client, db }: Context, isReadOnly: boolean, refusesGrowth: boolean): void {
+  open(
+    { engine, client, db }: Context,
+    keys: DeclaredKeys,
+    isReadOnly: boolean,
+    refusesGrowth: boolean,
+  ): void {
     this.context = new Context(engine, client, db);
     this.context.mayBlock = false;
+    this.keys = keys;
     this.isReadOnly = isReadOnly;
     this.refusesGrowth = refusesGrowth;
     this.reply.protocol = 2;
   }
 
   close(): void {
-    this.context = undefined;
+    this.context = this.keys = undefined;
     this.scratch.clear();
   }
 
@@ -99,14 +107,17 @@ export class Bridge {
   }
 
   /** Turns the values, in place, into a command's words, which last until the next call. A string is a complaint. */
-  private words(values: (LuaValue | Slice)[], { words: known }: CallSite): Slice[] | string {
+  private words(values: (LuaValue | Slice)[], site: CallSite): Slice[] | string {
     if (values.length === 0) return 'Please specify at least one argument for this redis lib call';
     const { scratch } = this;
+    const known = site.words;
     scratch.length = 0;
     for (let at = 0; at < values.length; at++) {
       let word = at < known.length ? known[at] : undefined;
+      const value = values[at];
+      if (at === 1 && word === undefined && typeof value === 'string' && value.length <= SCRATCH_BYTES)
+        word = this.keys?.bytesOf(value, site);
       if (word === undefined) {
-        const value = values[at];
         const start = scratch.length;
         if (typeof value === 'string') {
           if (start + value.length > SCRATCH_BYTES) this.charge(value.length);

@@ -16,6 +16,9 @@ export class CallSite {
   readonly words: (Slice | undefined)[];
   /** Known after the first call, if the name alone decides it. */
   command: Command | undefined = undefined;
+  /** 1 if its key was last seen to follow the previous command's in KEYS, and 0 if it was the same. */
+  keyStep = 0;
+  keyMisses = 0;
 
   constructor(constants: readonly LuaValue[]) {
     this.words = constants.map((value) => {

@@ -21,6 +21,7 @@ import type { Settings } from '../config/directives.ts';
 import type { Context } from '../context.ts';
 import { failure, outOfMemory } from '../errors.ts';
 import { Bridge } from './bridge.ts';
+import { DeclaredKeys } from './declared-keys.ts';
 import type { ScriptFlag } from './header.ts';
 import { oneLine, ResultWriter } from './result-writer.ts';
 
@@ -37,6 +38,8 @@ const FIRST_KEY = 3;
 /** Arguments that lie within this many bytes are decoded together. */
 const LONGEST_RUN_BYTES = 64 * 1024;
 
+/** Apart from the time to run, so that whether a script loads does not turn on a setting. */
+const COMPILE_TIME_MS = 5000;
 const LONGEST_SOURCE_BYTES = 64 * 2 ** 20;
 
 export function sourceText(source: Slice): string {
@@ -94,8 +97,7 @@ export class Runner {
     complaint: string,
     topLevel?: LuaTable,
   ): LuaFunction {
-    // Compiling takes time in proportion to the source, whose size has its own limit.
-    startBudget({ ...this.limits(), timeMs: Infinity });
+    startBudget({ ...this.limits(), timeMs: COMPILE_TIME_MS });
     try {
       return compile(source, name, environment, topLevel);
     } catch (thrown) {
@@ -118,12 +120,11 @@ export class Runner {
     const mark = reply.mark();
     let writer: ResultWriter;
     startBudget(limits);
-    bridge.open(ctx, isReadOnly || neverWrites === true, isOutOfMemory && !flags);
     try {
-      const firstArgument = FIRST_KEY + keyCount;
-      const result = first(
-        program.run(stringsOf(args, FIRST_KEY, firstArgument), stringsOf(args, firstArgument, args.length)),
-      );
+      const keys = stringsOf(args, FIRST_KEY, FIRST_KEY + keyCount);
+      const declared = new DeclaredKeys(keys.array.slice(), args, FIRST_KEY);
+      bridge.open(ctx, declared, isReadOnly || neverWrites === true, isOutOfMemory && !flags);
+      const result = first(program.run(keys, stringsOf(args, FIRST_KEY + keyCount, args.length)));
       writer = new ResultWriter(reply, stats, bridge.reply.protocol, limits.memoryBytes);
       writer.write(result, 0);
     } catch (thrown) {

@@ -5,7 +5,7 @@
  * a constant, `t` for a temporary, `x` for a hidden local or a label, `s` for the site a function has reached, `va` for
  * its extra arguments, and the keys of RUNTIME. Numbers are printed afresh from their values.
  */
-import { checkpoint, meter, spend } from '../runtime/budget.ts';
+import { checkpoint, meter, spend, spendOnReading } from '../runtime/budget.ts';
 import { interned, type StaticType } from '../runtime/builtins.ts';
 import * as calls from '../runtime/calls.ts';
 import type { Environment } from '../runtime/environment.ts';
@@ -104,6 +104,7 @@ export class Unit {
 
   /** The name by which generated code reaches a value of the host's. */
   reference(value: unknown): string {
+    spendOnReading(value);
     let name = this.constants.get(value);
     if (!name) this.constants.set(value, (name = `k${this.constants.size}`));
     return name;

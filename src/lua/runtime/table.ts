@@ -162,7 +162,6 @@ export class LuaTable {
       this.slots?.delete(key);
       if (value === undefined) return;
       this.array.push(value);
-      spend(1);
     }
   }
 

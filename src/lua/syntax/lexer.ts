@@ -93,6 +93,7 @@ export class Lexer {
     if (!pattern.test(this.source)) return '';
     const start = this.at;
     this.at = pattern.lastIndex;
+    spend((this.at - start) >> 4);
     return this.source.slice(start, this.at);
   }
 

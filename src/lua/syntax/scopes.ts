@@ -16,6 +16,8 @@ interface FunctionScope {
 export class Scopes {
   private readonly lexer: Lexer;
   private readonly functions: FunctionScope[] = [];
+  /** The variables in sight under each name, innermost last. */
+  private readonly inSight = new Map<string, Variable[]>();
   private variableCount = 0;
 
   constructor(lexer: Lexer) {
@@ -42,16 +44,20 @@ export class Scopes {
     };
     this.functions.push({ node, locals: [], upvalues: new Set() });
     parse(node);
+    this.hideFrom(0);
     this.functions.pop();
     return node;
   }
 
   inBlock<T>(parse: () => T): T {
-    const { locals } = this.current;
-    const outerCount = locals.length;
+    const outerCount = this.current.locals.length;
     const parsed = parse();
-    locals.length = outerCount;
+    this.hideFrom(outerCount);
     return parsed;
+  }
+
+  private hideFrom(position: number): void {
+    for (const { name } of this.current.locals.splice(position)) this.inSight.get(name)!.pop();
   }
 
   /** Makes a variable that is not in sight until `reveal`. `waiting` counts the others declared with it. */
@@ -64,7 +70,12 @@ export class Scopes {
   }
 
   reveal(variables: Variable[]): void {
-    this.current.locals.push(...variables);
+    for (const variable of variables) {
+      this.current.locals.push(variable);
+      const namesakes = this.inSight.get(variable.name);
+      if (namesakes) namesakes.push(variable);
+      else this.inSight.set(variable.name, [variable]);
+    }
   }
 
   declare(name: string): Variable {
@@ -74,16 +85,14 @@ export class Scopes {
   }
 
   resolve(name: string): Variable | undefined {
-    for (let depth = this.functions.length - 1; depth >= 0; depth--) {
-      const variable = this.functions[depth].locals.findLast((local) => local.name === name);
-      if (!variable) continue;
-      variable.isUsed = true;
-      for (const { node, upvalues } of this.functions.slice(depth + 1)) {
-        if (upvalues.add(variable).size > MAX_UPVALUES) this.exceed(node, MAX_UPVALUES, 'upvalues');
-      }
-      return variable;
+    const variable = this.inSight.get(name)?.at(-1);
+    if (!variable) return undefined;
+    variable.isUsed = true;
+    for (let depth = variable.depth + 1; depth < this.functions.length; depth++) {
+      const { node, upvalues } = this.functions[depth];
+      if (upvalues.add(variable).size > MAX_UPVALUES) this.exceed(node, MAX_UPVALUES, 'upvalues');
     }
-    return undefined;
+    return variable;
   }
 
   checkListLength(length: number): void {

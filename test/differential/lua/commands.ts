@@ -33,6 +33,7 @@ return os
 x=1
 redis.call=1
 KEYS=1
+local r={} for i,k in ipairs({1,1,2,1,2,2}) do r[i]=redis.call('echo',KEYS[k]) KEYS[1]='b' end return r
 getmetatable(_G).__index=1
 KEYS[1]='changed' table.insert(ARGV,'more') return {KEYS,ARGV,_G.KEYS,rawget(_G,'ARGV'),loadstring('return KEYS')()}
 return {pcall(redis.call,'incr','text')}
