@@ -7,8 +7,6 @@ import type { Engine } from './engine.ts';
 import { CommandError, failure, outOfMemory, wrongArity } from './errors.ts';
 import { OutOfMemoryError } from './memory/arena.ts';
 
-/** Reading the clock twice costs as much as a quick command, so only one such call in this many is timed. */
-const TIMING_INTERVAL = 64;
 const MOST_WORDS_OF_A_QUICK_CALL = 16;
 const UPKEEP_INTERVAL = 256;
 const SILENCE = new SilentReply();
@@ -31,7 +29,7 @@ export class Dispatcher {
     reply.protocol = client.protocol;
     const command = engine.commands.find(args);
     client.lastCommand = command;
-    const refusal = command ? this.refusal(client, command, args) : engine.commands.unknown(args);
+    const refusal = command ? this.refusal(client, command, args, sink) : engine.commands.unknown(args);
     if (refusal) return this.refuse(client, command, reply, refusal.message);
     if (engine.pause.scope && engine.pause.postpones(client, command!, args)) return;
     if (client.transaction && !command!.isNeverQueued) {
@@ -39,7 +37,7 @@ export class Dispatcher {
       return reply.status('QUEUED');
     }
     engine.keyspace.recordsAccess = client.touchesKeys;
-    this.perform(client.context, command!, args, reply);
+    this.perform(client.context, command!, args, reply, false);
     this.settle();
   }
 
@@ -47,36 +45,7 @@ export class Dispatcher {
   run(ctx: Context, command: Command, args: Args, reply: Reply): void {
     const denial = ctx.client.user.isRestricted && this.engine.acl.checkAgain(ctx, command, args);
     if (denial) this.refuse(ctx.client, command, reply, `NOPERM ${denial}`);
-    else this.perform(ctx, command, args, reply);
-  }
-
-  private perform(ctx: Context, command: Command, args: Args, reply: Reply): void {
-    const { engine } = this;
-    const stats = engine.stats.of(command.id);
-    const isTimed =
-      !command.isQuick || args.length > MOST_WORDS_OF_A_QUICK_CALL || stats.calls % TIMING_INTERVAL === 0;
-    const startedAtMs = isTimed ? performance.now() : 0;
-    const mark = reply.mark();
-    let hasFailed = false;
-    try {
-      command.handler(ctx, args, reply);
-    } catch (error) {
-      hasFailed = true;
-      reply.rewind(mark);
-      this.fail(command, reply, this.messageFor(error, command));
-    }
-    engine.keyspace.tidy(hasFailed);
-    if (ctx.hasChanged) engine.keyspace.changes++;
-    if (ctx.hasChanged && !ctx.hasPropagated) engine.journal.append(ctx.db.index, args);
-    ctx.hasChanged = ctx.hasPropagated = false;
-    this.runsUntilUpkeep--;
-    if (ctx.client.suspension) return;
-    stats.calls++;
-    engine.stats.commandsRun++;
-    if (isTimed) {
-      stats.timedCalls++;
-      stats.timedMs += performance.now() - startedAtMs;
-    }
+    else this.perform(ctx, command, args, reply, ctx.mayBlock);
   }
 
   /** Answers a command that ran with an error, and counts it. */
@@ -98,8 +67,49 @@ export class Dispatcher {
     const { engine } = this;
     engine.journal.commit();
     if (engine.blocking.hasReadyKeys) engine.blocking.serveReady();
+    if (engine.tracking.isActive) engine.tracking.settle();
     engine.moment.release();
     if (this.runsUntilUpkeep <= 0) this.keepUp();
+  }
+
+  private perform(ctx: Context, command: Command, args: Args, reply: Reply, isRetry: boolean): void {
+    const { engine } = this;
+    const { monitors, timings, tracking } = engine;
+    const isMonitored = monitors.isActive && !isRetry;
+    if (isMonitored) monitors.beforeCommand(ctx, command, args);
+    const stats = engine.stats.of(command.id);
+    const isTimed =
+      !command.isQuick ||
+      args.length > MOST_WORDS_OF_A_QUICK_CALL ||
+      (stats.calls & timings.samplingMask) === 0;
+    const startedAtMs = isTimed ? performance.now() : 0;
+    const mark = reply.mark();
+    let hasFailed = false;
+    try {
+      command.handler(ctx, args, reply);
+    } catch (error) {
+      hasFailed = true;
+      reply.rewind(mark);
+      this.fail(command, reply, this.messageFor(error, command));
+    }
+    engine.keyspace.tidy(hasFailed);
+    if (ctx.hasChanged) engine.keyspace.changes++;
+    if (ctx.hasChanged && !ctx.hasPropagated) engine.journal.append(ctx.db.index, args);
+    ctx.hasChanged = ctx.hasPropagated = false;
+    this.runsUntilUpkeep--;
+    if (!ctx.client.suspension) {
+      stats.calls++;
+      engine.stats.commandsRun++;
+      if (isTimed) this.noteDuration(ctx, command, args, (performance.now() - startedAtMs) * 1000);
+    }
+    if (tracking.isActive) tracking.afterCommand(ctx, command, args);
+    if (isMonitored) monitors.afterCommand(ctx, command, args);
+  }
+
+  private noteDuration(ctx: Context, command: Command, args: Args, us: number): void {
+    const { stats, timings } = this.engine;
+    stats.of(command.id).durations.add(us);
+    if (us >= timings.noteworthyUs) timings.note(ctx, command, args, us);
   }
 
   /** A caller that awaits in a loop gives timers no chance to run, so its commands pay for the background work. */
@@ -107,13 +117,15 @@ export class Dispatcher {
     const { engine } = this;
     this.runsUntilUpkeep = UPKEEP_INTERVAL;
     engine.moment.refresh();
+    engine.stats.sampleRates(engine.clock.nowMs());
     engine.keyspace.keepUp();
     this.settle();
     engine.chores.step();
   }
 
-  private refusal(client: Client, command: Command, args: Args): CommandError | undefined {
+  private refusal(client: Client, command: Command, args: Args, sink: Reply): CommandError | undefined {
     if (!command.accepts(args.length)) return wrongArity(command.name);
+    if (command.refusal !== undefined) return failure(command.refusal);
     if (!client.isAuthenticated && !command.has('no_auth') && !this.engine.acl.isOpen) {
       return new CommandError('NOAUTH Authentication required.');
     }
@@ -123,20 +135,24 @@ export class Dispatcher {
       const denial = this.engine.acl.check(client, command, args, client.transaction ? 'multi' : 'toplevel');
       if (denial) return new CommandError(`NOPERM ${denial}`);
     }
-    if (this.engine.config.settings.maxmemory > 0 && !this.hasMemoryFor(client, command))
+    if (this.engine.config.settings.maxmemory > 0 && !this.hasMemoryFor(client, command, sink))
       return outOfMemory();
     if (client.subscriptions && client.protocol === 2 && !command.isForSubscribers) {
       return failure(
         `Can't execute '${command.name}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context`,
       );
     }
+    if (client.isMonitor && (command.isWrite || command.has('readonly') || command.has('may_replicate')))
+      return failure("Replica can't interact with the keyspace");
     return undefined;
   }
 
   /** Evicts if need be. A queued command takes memory whatever it is. */
-  private hasMemoryFor({ transaction }: Client, command: Command): boolean {
+  private hasMemoryFor(client: Client, command: Command, sink: Reply): boolean {
+    const { transaction } = client;
     const hasRoom = this.engine.keyspace.eviction.makeRoom();
     this.engine.journal.commit();
+    if (this.engine.tracking.isActive) this.engine.tracking.afterEviction(client, sink);
     this.isOutOfMemory = !hasRoom;
     if (hasRoom) return true;
     if (command.name === 'exec') return !transaction?.queued.some((queued) => queued.command.needsMemory);
@@ -153,6 +169,7 @@ export class Dispatcher {
       client.transaction = undefined;
       watches.unwatchAll(client);
     }
+    if (client.tracker && !client.transaction) client.tracker.isExcepted = false;
     stats.countError(message);
     reply.error(message);
   }

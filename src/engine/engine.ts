@@ -8,10 +8,13 @@ import { Client, type Link } from './clients/client.ts';
 import { publishKeyEvents } from './clients/notifications.ts';
 import { Pause } from './clients/pause.ts';
 import { PubSub } from './clients/pubsub.ts';
+import { Tracking } from './clients/tracking.ts';
 import { Watches } from './clients/watches.ts';
 import { COMMANDS } from './commands/index.ts';
 import type { CommandTable } from './commands/table.ts';
 import { Config, type ConfigInput } from './config/config.ts';
+import { Monitors } from './diagnostics/monitors.ts';
+import { Timings } from './diagnostics/timings.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { Journal } from './journal.ts';
 import { Keyspace } from './keyspace/keyspace.ts';
@@ -35,9 +38,12 @@ export class Engine {
   readonly stats = new Stats();
   readonly journal = new Journal();
   readonly pubsub = new PubSub();
+  readonly tracking: Tracking = new Tracking(this);
+  readonly monitors = new Monitors();
   readonly clients = new Map<number, Client>();
   readonly config: Config;
   readonly acl: Acl;
+  readonly timings: Timings;
   readonly clock: Clock;
   readonly logger: Logger;
   readonly random: Random;
@@ -60,6 +66,8 @@ export class Engine {
     this.random = new Random(seed);
     this.moment = new Moment(clock);
     this.acl = new Acl(this);
+    this.timings = new Timings(this.config);
+    this.stats.sampleRates(this.startedAtMs);
     this.dispatcher = new Dispatcher(this);
     this.chores = new Chores(clock, (chore) => {
       const isDone = chore();
@@ -97,8 +105,15 @@ export class Engine {
     if (!this.clients.delete(client.id)) return;
     client.suspension?.cancel();
     client.suspension = undefined;
+    this.withdraw(client);
+  }
+
+  /** Ends all that a client has asked to be told of. */
+  withdraw(client: Client): void {
     this.watches.unwatchAll(client);
     this.pubsub.unsubscribeAll(client);
+    this.tracking.disable(client);
+    this.monitors.set(client, false);
   }
 
   /** Disconnects every client, and frees the data. */

@@ -1,3 +1,6 @@
+import { Histogram } from './diagnostics/histogram.ts';
+import { Rate } from './diagnostics/rate.ts';
+
 /** Scripts can invent error codes, so only this many different ones are counted. */
 const MOST_ERROR_CODES = 128;
 
@@ -6,8 +9,7 @@ export class CommandStats {
   rejected = 0;
   failed = 0;
   /** Quick commands are timed only now and then. */
-  timedCalls = 0;
-  timedMs = 0;
+  readonly durations = new Histogram();
 }
 
 /** The counters that INFO shows. */
@@ -22,6 +24,9 @@ export class Stats {
   connectionsReceived = 0;
   bytesReceived = 0;
   bytesSent = 0;
+  commandRate = new Rate();
+  inputRate = new Rate();
+  outputRate = new Rate();
   /** What users were denied. */
   denials = { auth: 0, command: 0, key: 0, channel: 0 };
   /** By a command's id. */
@@ -30,6 +35,12 @@ export class Stats {
 
   of(commandId: number): CommandStats {
     return (this.commands[commandId] ??= new CommandStats());
+  }
+
+  sampleRates(nowMs: number): void {
+    this.commandRate.sample(nowMs, this.commandsRun);
+    this.inputRate.sample(nowMs, this.bytesReceived);
+    this.outputRate.sample(nowMs, this.bytesSent);
   }
 
   countError(message: string): void {

@@ -4,6 +4,7 @@ import type { Command } from '../commands/table.ts';
 import { Context } from '../context.ts';
 import type { Engine } from '../engine.ts';
 import type { Subscriptions } from './pubsub.ts';
+import type { Tracker } from './tracking.ts';
 import type { Transaction } from './transaction.ts';
 import type { WatchedKey } from './watches.ts';
 
@@ -59,6 +60,8 @@ export class Client {
   /** A watched key has changed. */
   isWatchBroken = false;
   subscriptions: Subscriptions | undefined = undefined;
+  tracker: Tracker | undefined = undefined;
+  isMonitor = false;
   suspension: Suspension | undefined = undefined;
 
   constructor(engine: Engine, link: Link, id: number, isTrusted: boolean) {

@@ -2,9 +2,13 @@ import type { Client } from './client.ts';
 
 function flagsOf(client: Client): string {
   const flags = [
+    client.isMonitor && 'O',
     client.subscriptions && 'P',
     client.transaction && 'x',
     client.suspension && 'b',
+    client.tracker && 't',
+    client.tracker?.isRedirectBroken && 'R',
+    client.tracker?.mode === 'bcast' && 'B',
     client.isWatchBroken && 'd',
     !client.isEvictable && 'e',
     !client.touchesKeys && 'T',
@@ -43,7 +47,7 @@ export function describeClient(client: Client, nowMs: number): string {
     events: 'r',
     cmd: client.lastCommand?.name ?? 'NULL',
     user: client.user.name,
-    redir: -1,
+    redir: client.tracker?.redirectId ?? -1,
     resp: client.protocol,
     'lib-name': client.libraryName,
     'lib-ver': client.libraryVersion,

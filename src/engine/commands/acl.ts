@@ -5,7 +5,7 @@ import type { Context } from '../context.ts';
 import { failure, quoted, wrongArity, wrongSubcommandArity } from '../errors.ts';
 import { integer } from './arguments.ts';
 import { ADMIN, command, container, SESSION, type Family, type Handler } from './command.ts';
-import { replyWith, type Structured } from './structured-reply.ts';
+import { replyWith, textSet } from './structured-reply.ts';
 import { CATEGORIES } from './table.ts';
 
 const DEFAULT_PASSWORD_BITS = 256;
@@ -16,10 +16,7 @@ const getUser: Handler = (ctx, args, reply) => {
   const user = ctx.engine.acl.find(args[2].text());
   if (!user) return reply.null();
   const [root, ...selectors] = user.profile.selectors.map((selector) => selector.describe());
-  const flags: Structured = () => {
-    reply.set(user.flags().length);
-    for (const flag of user.flags()) reply.text(flag);
-  };
+  const flags = textSet(user.flags());
   replyWith(reply, { flags, passwords: [...user.profile.passwordHashes], ...root, selectors });
 };
 

@@ -5,6 +5,7 @@ import { describeClient } from '../clients/description.ts';
 import type { Context } from '../context.ts';
 import { failure, quoted, syntaxError, wrongSubcommandArity } from '../errors.ts';
 import { either, integer, integerAtLeast, wholeTimeoutMs } from './arguments.ts';
+import { trackingCommands } from './client-tracking.ts';
 import { ADMIN, command, container, SESSION, type Args, type Declaration, type Handler } from './command.ts';
 
 type Filter = (client: Client) => boolean;
@@ -149,4 +150,5 @@ export const client: Declaration = container('CLIENT', [
   command('KILL address|(ID|TYPE|ADDR|LADDR|USER|SKIPME value)...', { arity: -3, flags: ADMIN }, kill),
   command('UNBLOCK id [TIMEOUT|ERROR]', { arity: -3, flags: ADMIN }, unblock),
   command('PAUSE ms [WRITE|ALL]', { arity: -3, flags: ADMIN }, pause),
+  ...trackingCommands,
 ]);

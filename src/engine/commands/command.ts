@@ -55,6 +55,8 @@ export interface CommandSpec {
   readonly isNeverQueued?: boolean;
   /** A RESP2 client may use it while it is subscribed. */
   readonly isForSubscribers?: boolean;
+  /** Why nobody may run it. */
+  readonly refusal?: string;
 }
 
 export interface Declaration {

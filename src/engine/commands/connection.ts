@@ -61,8 +61,7 @@ const ping: Handler = (ctx, args, reply) => {
 
 const reset: Handler = (ctx, _args, reply) => {
   const { client: self, engine } = ctx;
-  engine.watches.unwatchAll(self);
-  engine.pubsub.unsubscribeAll(self);
+  engine.withdraw(self);
   ctx.db = engine.keyspace.databases[0];
   self.transaction = undefined;
   self.name = '';

@@ -18,6 +18,7 @@ import { sort } from './sort.ts';
 import { sortedSets } from './sorted-sets.ts';
 import { streams } from './streams.ts';
 import { strings } from './strings.ts';
+import { cluster } from './switched-off.ts';
 import { CommandTable } from './table.ts';
 import { transactions } from './transactions.ts';
 
@@ -43,4 +44,5 @@ export const COMMANDS: CommandTable = new CommandTable([
   server,
   acl,
   diagnostics,
+  cluster,
 ]);

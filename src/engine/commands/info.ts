@@ -1,5 +1,7 @@
 import { release, type as osType } from 'node:os';
 import { keyword } from '../../bytes/keyword.ts';
+import { textOfString } from '../../bytes/slice.ts';
+import type { Link } from '../clients/client.ts';
 import type { Engine } from '../engine.ts';
 import type { Database } from '../keyspace/database.ts';
 import { REDIS_VERSION } from '../version.ts';
@@ -9,6 +11,7 @@ import { memoryInfo } from './memory.ts';
 type Section = (engine: Engine) => Record<string, string | number>;
 
 const TTL_SAMPLES = 64;
+const PERCENTILES = [50, 99, 99.9];
 
 function averageTtlMs(db: Database, nowMs: number): number {
   const count = Math.min(db.deadlines.size, TTL_SAMPLES);
@@ -36,14 +39,21 @@ const SECTIONS: Record<string, Section> = {
       server_time_usec: moment.nowUs,
       uptime_in_seconds: uptimeSeconds,
       uptime_in_days: Math.floor(uptimeSeconds / 86_400),
+      executable: textOfString(process.execPath),
     };
   },
 
-  Clients({ clients, blocking }) {
+  Clients({ clients, blocking, tracking, config }) {
     const all = [...clients.values()];
+    const most = (bytesOf: (link: Link) => number): number =>
+      all.reduce((bytes, { link }) => Math.max(bytes, bytesOf(link)), 0);
     return {
       connected_clients: all.length,
+      maxclients: config.settings.maxclients,
+      client_recent_max_input_buffer: most((link) => link.inputBytes),
+      client_recent_max_output_buffer: most((link) => link.outputBytes),
       blocked_clients: all.filter((client) => client.suspension).length,
+      tracking_clients: tracking.clients.size,
       total_blocking_keys: blocking.keyCount,
     };
   },
@@ -56,11 +66,14 @@ const SECTIONS: Record<string, Section> = {
     aof_enabled: 0,
   }),
 
-  Stats: ({ stats, pubsub }) => ({
+  Stats: ({ stats, pubsub, tracking, moment: { nowMs } }) => ({
     total_connections_received: stats.connectionsReceived,
     total_commands_processed: stats.commandsRun,
+    instantaneous_ops_per_sec: Math.round(stats.commandRate.perSecond(nowMs, stats.commandsRun)),
     total_net_input_bytes: stats.bytesReceived,
     total_net_output_bytes: stats.bytesSent,
+    instantaneous_input_kbps: (stats.inputRate.perSecond(nowMs, stats.bytesReceived) / 1024).toFixed(2),
+    instantaneous_output_kbps: (stats.outputRate.perSecond(nowMs, stats.bytesSent) / 1024).toFixed(2),
     rejected_connections: stats.rejectedConnections,
     expired_keys: stats.expiredKeys,
     evicted_keys: stats.evictedKeys,
@@ -69,10 +82,22 @@ const SECTIONS: Record<string, Section> = {
     pubsub_channels: pubsub.subscribers.channel.size,
     pubsub_patterns: pubsub.subscribers.pattern.size,
     pubsubshard_channels: pubsub.subscribers.shard.size,
+    tracking_total_keys: tracking.readers.keyCount,
+    tracking_total_items: tracking.readers.pairCount,
+    tracking_total_prefixes: tracking.listenersByPrefix.size,
     total_error_replies: stats.errorReplies,
+    acl_access_denied_auth: stats.denials.auth,
+    acl_access_denied_cmd: stats.denials.command,
+    acl_access_denied_key: stats.denials.key,
+    acl_access_denied_channel: stats.denials.channel,
   }),
 
-  Replication: () => ({ role: 'master', connected_slaves: 0 }),
+  Replication: () => ({
+    role: 'master',
+    connected_slaves: 0,
+    master_failover_state: 'no-failover',
+    master_repl_offset: 0,
+  }),
 
   CPU() {
     const { system, user } = process.cpuUsage();
@@ -84,9 +109,9 @@ const SECTIONS: Record<string, Section> = {
   Commandstats: ({ commands, stats }) =>
     Object.fromEntries(
       commands.all.flatMap(({ id, name }) => {
-        const { calls, rejected, failed, timedCalls, timedMs } = stats.of(id);
+        const { calls, rejected, failed, durations } = stats.of(id);
         if (calls + rejected + failed === 0) return [];
-        const usPerCall = timedCalls === 0 ? 0 : (timedMs * 1000) / timedCalls;
+        const usPerCall = durations.count === 0 ? 0 : durations.totalUs / durations.count;
         const times = `usec=${Math.round(usPerCall * calls)},usec_per_call=${usPerCall.toFixed(2)}`;
         return [
           [`cmdstat_${name}`, `calls=${calls},${times},rejected_calls=${rejected},failed_calls=${failed}`],
@@ -100,6 +125,18 @@ const SECTIONS: Record<string, Section> = {
         `errorstat_${code.replace(/[#:]/g, '_')}`,
         `count=${count}`,
       ]),
+    ),
+
+  Latencystats: ({ commands, stats }) =>
+    Object.fromEntries(
+      commands.all.flatMap(({ id, name }) => {
+        const { durations } = stats.of(id);
+        if (durations.count === 0) return [];
+        const figures = PERCENTILES.map(
+          (percent) => `p${percent}=${durations.percentileUs(percent).toFixed(3)}`,
+        );
+        return [[`latency_percentiles_usec_${name}`, figures.join(',')]];
+      }),
     ),
 
   Cluster: () => ({ cluster_enabled: 0 }),
@@ -124,7 +161,7 @@ export const info: Declaration = command(
       wanted.has(title.toLowerCase()) ||
       wanted.has('all') ||
       wanted.has('everything') ||
-      (wanted.has('default') && title !== 'Commandstats');
+      (wanted.has('default') && title !== 'Commandstats' && title !== 'Latencystats');
     const sections = Object.entries(SECTIONS)
       .filter(([title]) => isShown(title))
       .map(([title, section]) => {

@@ -7,6 +7,7 @@ import { failure, syntaxError } from '../errors.ts';
 import { ALWAYS, command, container, type Args, type Declaration, type Handler } from './command.ts';
 import type { KeySpec, KeyUse } from './key-specs.ts';
 import { replyWith, statusSet, type Fields, type Structured } from './structured-reply.ts';
+import { describeArguments } from './syntax.ts';
 import type { Command } from './table.ts';
 
 function setOf(items: readonly Structured[]): Structured {
@@ -63,10 +64,16 @@ function describe(entry: Command | undefined): Structured {
 
 function document(commands: Iterable<Command>): Fields {
   return Object.fromEntries(
-    Array.from(commands, ({ name, syntax, group, subcommands }) => [
-      name,
-      { summary: syntax, group, ...(subcommands && { subcommands: document(subcommands.values()) }) },
-    ]),
+    Array.from(commands, ({ name, syntax, group, subcommands }) => {
+      const described = describeArguments(syntax.slice(name.length));
+      const fields = {
+        summary: syntax,
+        group,
+        ...(described.length > 0 && { arguments: described }),
+        ...(subcommands && { subcommands: document(subcommands.values()) }),
+      };
+      return [name, fields];
+    }),
   );
 }
 

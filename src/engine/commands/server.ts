@@ -4,6 +4,7 @@ import { config } from './config.ts';
 import { info } from './info.ts';
 import { introspection } from './introspection.ts';
 import { memory } from './memory.ts';
+import { switchedOff } from './switched-off.ts';
 
 export const server: Family = {
   group: 'server',
@@ -12,6 +13,7 @@ export const server: Family = {
     info,
     introspection,
     memory,
+    ...switchedOff,
 
     command('TIME', { arity: 1, flags: [...ALWAYS, 'fast'] }, (ctx, _args, reply) => {
       const { nowUs } = ctx.engine.moment;

@@ -43,3 +43,11 @@ export function statusSet(words: readonly string[]): Structured {
     for (const word of words) reply.status(word);
   };
 }
+
+/** A set of bulk strings. */
+export function textSet(words: readonly string[]): Structured {
+  return (reply) => {
+    reply.set(words.length);
+    for (const word of words) reply.text(word);
+  };
+}

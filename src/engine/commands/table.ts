@@ -31,6 +31,7 @@ export class Command {
   readonly isNeverQueued: boolean;
   readonly isForSubscribers: boolean;
   readonly isForScripts: boolean;
+  readonly refusal: string | undefined;
   private readonly declaredCategories: readonly (string | undefined)[];
   private knownCategories: readonly string[] | undefined = undefined;
 
@@ -56,9 +57,11 @@ export class Command {
     this.isNeverQueued = spec.isNeverQueued ?? false;
     this.isForSubscribers = spec.isForSubscribers ?? false;
     this.isForScripts = !this.has('noscript');
+    this.refusal = spec.refusal;
     this.declaredCategories = handler ? [family.category, ...(spec.categories ?? [])] : [];
     this.subcommands = subcommands.length === 0 ? undefined : new Map();
-    for (const declaration of this.subcommands ? [...subcommands, helpFor(this, spec.categories)] : []) {
+    const needsHelp = this.subcommands && !subcommands.some((one) => one.syntax === 'HELP');
+    for (const declaration of needsHelp ? [...subcommands, helpFor(this, spec.categories)] : subcommands) {
       const subcommand = new Command(declaration, family, all, this);
       this.subcommands!.set(subcommand.name.slice(this.name.length + 1), subcommand);
     }
