@@ -9,8 +9,8 @@ import { countedKeys, keyAt, keysFrom, type KeyUse } from './key-specs.ts';
 
 const SCAN_STEP = 256;
 
-/** Visits the members of the result. Only a union may visit one more than once. */
-type Operation = (sets: readonly (SetValue | undefined)[], visit: (member: Slice) => void) => void;
+/** Fills an empty set with the result. */
+type Operation = (sets: readonly (SetValue | undefined)[], result: SetValue) => void;
 
 /** The smallest set is walked, and it stops soon after `isDone`. */
 function intersect(
@@ -29,15 +29,30 @@ function intersect(
   while (cursor !== 0 && !isDone?.());
 }
 
-const unite: Operation = (sets, visit) => {
-  for (const set of sets) set?.members.forEach(visit);
+const meet: Operation = (sets, result) => {
+  // Integers are sorted only if the result holds nothing else, so a small source is looked through first.
+  if (sets.some((set) => set?.encodingName() === 'listpack')) {
+    intersect(sets, (member) => result.expect(member, 1));
+  }
+  intersect(sets, (member) => result.add(member));
 };
 
-const subtract: Operation = ([first, ...others], visit) => {
-  first?.members.forEach((member) => {
-    for (const other of others) if (other?.has(member)) return;
-    visit(member);
-  });
+const unite: Operation = (sets, result) => {
+  for (const set of sets) set?.members.forEach((member) => result.add(member));
+};
+
+const subtract: Operation = ([first, ...rest], result) => {
+  if (!first) return;
+  const others = rest.filter((set) => set !== undefined);
+  const lookups = Math.floor((first.size * (others.length + 1)) / 2);
+  if (lookups <= others.reduce((total, set) => total + set.size, first.size)) {
+    return first.members.forEach((member) => {
+      if (!others.some((other) => other.has(member))) result.add(member);
+    });
+  }
+  // Against many small sets, it is cheaper to take their members out of a copy.
+  unite([first], result);
+  for (const other of others) other.members.forEach((member) => result.members.delete(member));
 };
 
 function readSets(ctx: Context, keys: Args): (SetValue | undefined)[] {
@@ -47,7 +62,7 @@ function readSets(ctx: Context, keys: Args): (SetValue | undefined)[] {
 function build(ctx: Context, operation: Operation, keys: Args): SetValue {
   const sets = readSets(ctx, keys);
   const result = ctx.draft(SetValue);
-  operation(sets, (member) => result.add(member));
+  operation(sets, result);
   return result;
 }
 
@@ -106,7 +121,7 @@ export const setAlgebraCommands: Declaration[] = [
   command('SINTER key...', reading, sinter),
   command('SUNION key...', reading, showing(unite)),
   command('SDIFF key...', reading, showing(subtract)),
-  storeCommand('sinterstore', 'RW update', intersect),
+  storeCommand('sinterstore', 'RW update', meet),
   storeCommand('sunionstore', 'OW update', unite),
   storeCommand('sdiffstore', 'OW update', subtract),
   command(

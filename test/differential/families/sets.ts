@@ -15,7 +15,13 @@ import type { Check, Family, Observation, Rule } from '../harness/family.ts';
 import { scanRule } from './scans.ts';
 
 const key = (draw: Draw) => draw.key('set');
-const keys = (draw: Draw) => draw.few(() => key(draw));
+const keys = (draw: Draw) => [
+  draw.few(() => key(draw)),
+  draw.maybe(
+    draw.few(() => key(draw)),
+    0.2,
+  ),
+];
 const keyAndMembers = (draw: Draw) => [key(draw), draw.many(() => draw.member())];
 const picksFromSet = randomPicks((command) => ['SMEMBERS', keyOf(command)]);
 
