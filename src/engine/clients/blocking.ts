@@ -5,7 +5,7 @@ import type { Command } from '../commands/table.ts';
 import type { Context } from '../context.ts';
 import type { Engine } from '../engine.ts';
 import type { Database } from '../keyspace/database.ts';
-import type { KeyEvent, KeyObserver } from '../keyspace/events.ts';
+import { mayEndWait, type KeyEvent, type KeyObserver } from '../keyspace/events.ts';
 import type { Client, Suspension } from './client.ts';
 import { KeyInterest } from './key-interest.ts';
 
@@ -94,7 +94,7 @@ export class Blocking implements KeyObserver {
 
   keyEvent(db: Database, name: string, event: KeyEvent): void {
     const waiters = this.waiters.get(db, name);
-    if (waiters && event !== 'keymiss') this.ready.set(waiters, name);
+    if (waiters && mayEndWait(event)) this.ready.set(waiters, name);
   }
 
   databaseReplaced(db: Database): void {
