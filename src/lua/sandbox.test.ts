@@ -118,12 +118,16 @@ describe('the stack', () => {
     expect(unfinished).toBe(0);
   });
 
+  it('runs a function of any length in a small frame', () => {
+    expect(run(`local a, b = 1, 2 ${'do local c = a a, b = b, c end '.repeat(15_001)} return a`)).toBe(2);
+  });
+
   it('refuses deeply nested input', () => {
     expect(run(`return ${'{'.repeat(1e5)}`)).toMatchObject({
       value: 'test:1: chunk has too many syntax levels',
     });
     expect(run(`return {${'1,'.repeat(3e5)}}`)).toMatchObject({
-      value: 'test:1: chunk has more than 500000 tokens',
+      value: 'test:1: chunk has more than 250000 tokens',
     });
     expect(run('cmsgpack.unpack(("\\145"):rep(1e6))')).toMatchObject({
       value: expect.stringMatching(/stack overflow/),

@@ -6,7 +6,7 @@ import { suspend } from '../runtime/resumable.ts';
 import { LuaTable } from '../runtime/table.ts';
 import type { CallNode, Expression, FunctionNode, IndexNode, TableNode, Variable } from '../syntax/ast.ts';
 import { OperationWriter } from './operations.ts';
-import { isShortString, sequence, type Code } from './unit.ts';
+import { isShortString, nameOf, sequence, type Code } from './unit.ts';
 
 /** JavaScript that gives Lua results. With a `type`, it is sure to be exactly one value. */
 interface ResultsCode {
@@ -102,7 +102,7 @@ export abstract class ExpressionWriter extends OperationWriter {
   private local(variable: Variable): Code {
     const isOwn = variable.depth === this.unit.frame.depth;
     return {
-      js: `v${variable.id}`,
+      js: nameOf(variable),
       type: 'any',
       // Lua reads its own locals when it operates on them, but an upvalue before the operand that follows.
       isAtom: isOwn || !variable.isReassigned,

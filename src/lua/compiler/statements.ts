@@ -11,25 +11,30 @@ import type {
   Variable,
 } from '../syntax/ast.ts';
 import { bareName, ExpressionWriter } from './expressions.ts';
-import { Frame, type Code } from './unit.ts';
+import { Frame, nameOf, type Code } from './unit.ts';
 
 /** V8 parses `else if` by recursion, so longer chains are written flat. */
 const MAX_NESTED_CLAUSES = 8;
+
+function numbered(prefix: string, count: number): string[] {
+  return Array.from({ length: count }, (_, at) => `${prefix}${at}`);
+}
 
 export class StatementWriter extends ExpressionWriter {
   closure(node: FunctionNode): Code {
     const { unit } = this;
     const outer = unit.frame;
     const frame = (unit.frame = new Frame(outer.depth + 1));
-    const parameters = node.parameters.map(({ id }) => `v${id}`);
+    const parameters = node.parameters.map(nameOf);
     if (node.usesVarargs || node.arg?.isUsed) parameters.push('...va');
     let body = this.declareArg(node) + this.block(node.body);
     body = `${unit.charge(frame.cost, node.line || 1)}${body}return ${unit.helper('NO_VALUES')};`;
     unit.frame = outer;
 
-    const locals = ['s=0', ...Array.from({ length: frame.temporaryCount }, (_, at) => `t${at}`)];
+    const shared = numbered('r', frame.slotCount).slice(node.parameters.length);
+    const locals = ['s=0', ...shared, ...numbered('t', frame.temporaryCount)];
     let guarded = `try{${body}}catch(e){throw ${unit.helper('locate')}(e,chunk,s)}`;
-    const slots = frame.localCount + frame.temporaryCount;
+    const slots = frame.slotCount + frame.temporaryCount;
     if (frame.callsLua || slots > FRAME_SLOTS) {
       guarded = `const d=meter.stackSlots;meter.stackSlots=d+${FRAME_SLOTS + slots};${guarded}finally{meter.stackSlots=d}`;
     }
@@ -95,32 +100,33 @@ export class StatementWriter extends ExpressionWriter {
     const { unit } = this;
     unit.facts.set(
       variable,
-      constant ? unit.constant(constant.value) : { js: `v${variable.id}`, type, endsTailChain },
+      constant ? unit.constant(constant.value) : { js: nameOf(variable), type, endsTailChain },
     );
   }
 
   private declare(variable: Variable, code: Code): string {
     this.learn(variable, code);
     if (code.constant && !variable.isReassigned) return '';
-    this.unit.frame.localCount++;
-    return `let v${variable.id}=${code.js};`;
+    const { frame } = this.unit;
+    frame.slotCount = Math.max(frame.slotCount, variable.slot + 1);
+    return `${variable.isCaptured ? 'let ' : ''}${nameOf(variable)}=${code.js};`;
   }
 
-  /** Puts a value in a hidden local now, adding the statement that does it. */
-  private capture(code: Code, statements: string[]): Code {
+  /** Puts a value in a temporary now, adding the statement that does it. */
+  private capture(code: Code, statements: string[], js = this.unit.temporary()): Code {
     if (code.constant) return code;
-    const js = this.unit.hiddenName();
-    this.unit.frame.localCount++;
-    statements.push(`const ${js}=${code.js};`);
+    statements.push(`${js}=${code.js};`);
     return { ...code, js, isAtom: true };
   }
 
   /** Evaluates a list, and gives exactly `count` values from it. */
   private adjusted(nodes: Expression[], count: number, statements: string[]): Code[] {
     const { unit } = this;
+    // Taken first, so that no expression in the list works in an earlier one's temporary.
+    const holders = nodes.map(() => unit.temporary());
     const { fixed, rest } = this.list(nodes);
-    const values = fixed.map((code) => this.capture(code, statements));
-    const results = rest && this.capture({ js: rest, type: 'any' }, statements).js;
+    const values = fixed.map((code, at) => this.capture(code, statements, holders[at]));
+    const results = rest && this.capture({ js: rest, type: 'any' }, statements, holders.at(-1)).js;
     return Array.from({ length: count }, (_, at) => {
       if (at < values.length) return values[at];
       return results ? this.pick(results, at - values.length) : unit.constant(undefined);
@@ -145,7 +151,7 @@ export class StatementWriter extends ExpressionWriter {
   /** Evaluates a target's table and key through `keep`, and returns what writes the assignment itself. */
   private place(target: Target, line: number, keep: (code: Code) => Code): (value: Code) => string {
     const { unit } = this;
-    if (target.kind === 'local') return ({ js }) => `v${target.variable.id}=${js};`;
+    if (target.kind === 'local') return ({ js }) => `${nameOf(target.variable)}=${js};`;
     const object = target.kind === 'index' ? keep(this.value(target.object)) : unit.constant(this.globals());
     const key = target.kind === 'index' ? keep(this.value(target.key)) : unit.constant(target.name);
     return ({ js }) =>
@@ -163,11 +169,11 @@ export class StatementWriter extends ExpressionWriter {
     const values = this.adjusted(nodes, targets.length, statements);
     // Lua assigns from right to left.
     const stores = places.map((store, at) => store(values[at])).reverse();
-    return `{${statements.join('')}${stores.join('')}}`;
+    return statements.join('') + stores.join('');
   }
 
   private conditional({ clauses, otherwise }: IfNode): string {
-    const label = clauses.length > MAX_NESTED_CLAUSES && this.unit.hiddenName();
+    const label = clauses.length > MAX_NESTED_CLAUSES && this.unit.label();
     const exit = label ? `break ${label};` : '';
     const branches = clauses.map(
       ({ condition, body }) => `if(${this.condition(condition)}){${this.block(body)}${exit}}`,
@@ -179,7 +185,7 @@ export class StatementWriter extends ExpressionWriter {
   private loop(head: string, line: number, writeBody: () => string): string {
     const { frame } = this.unit;
     const { cost, loopLabel } = frame;
-    const label = (frame.loopLabel = this.unit.hiddenName());
+    const label = (frame.loopLabel = this.unit.label());
     frame.cost = 0;
     const body = writeBody();
     const charge = this.unit.charge(frame.cost, line);
@@ -198,16 +204,16 @@ export class StatementWriter extends ExpressionWriter {
         return this.capture({ js, type: 'number' }, statements);
       })
       .map(({ js }) => js);
-    const counter = unit.hiddenName();
+    const counter = unit.temporary();
     const test = `${step}>0?${counter}<=${limit}:${counter}>=${limit}`;
     // Lua steps back and then forward before the first pass, which shows in the rounding.
-    const head = `let ${counter}=${start}-${step}+${step};${test};${counter}+=${step}`;
+    const head = `${counter}=${start}-${step}+${step};${test};${counter}+=${step}`;
     const loop = this.loop(
       head,
       line,
       () => this.declare(variable, { js: counter, type: 'number' }) + this.block(body),
     );
-    return `{${statements.join('')}${loop}}`;
+    return statements.join('') + loop;
   }
 
   private loopBody({ variables, body }: GenericFor, valueAt: (at: number) => Code): string {
@@ -239,11 +245,11 @@ export class StatementWriter extends ExpressionWriter {
     const refusal = unit.fallible('apply', [callee.js, `${unit.helper('toList')}(${results.js})`], site);
     statements.push(`if(!(${table.js} instanceof ${unit.helper('LuaTable')}))${refusal};`);
 
-    const [at, item] = [unit.hiddenName(), unit.hiddenName()];
+    const [at, item] = [unit.temporary(), unit.temporary()];
     const isOrdered = iterator === ipairs;
     const head = isOrdered
-      ? `let ${at}=1,${item};${at}<=${table.js}.array.length&&(${item}=${table.js}.array[${at}-1])!==undefined;${at}++`
-      : `let ${at}=0;(${at}=${table.js}.advance(${at}))!==0;`;
+      ? `${at}=1;${at}<=${table.js}.array.length&&(${item}=${table.js}.array[${at}-1])!==undefined;${at}++`
+      : `${at}=0;(${at}=${table.js}.advance(${at}))!==0;`;
     const values: Code[] = [
       isOrdered ? { js: at, type: 'number' } : { js: `${table.js}.keyAt(${at})`, type: 'any' },
       { js: isOrdered ? item : `${table.js}.valueAt(${at})`, type: 'any' },
@@ -251,7 +257,7 @@ export class StatementWriter extends ExpressionWriter {
     const loop = this.loop(head, node.line, () =>
       this.loopBody(node, (n) => values[n] ?? unit.constant(undefined)),
     );
-    return `{${statements.join('')}${loop}}`;
+    return statements.join('') + loop;
   }
 
   private iteratorLoop(node: GenericFor): string {
@@ -263,11 +269,11 @@ export class StatementWriter extends ExpressionWriter {
       statements,
     ).js;
     const subject = this.capture(state, statements).js;
-    const [control, results] = [unit.hiddenName(), unit.hiddenName()];
+    const [control, results] = [unit.temporary(), unit.temporary()];
     const call = { name: '(for generator)', isMethod: false, isTail: false, argumentCount: 2 };
     unit.frame.callsLua = true;
-    const loop = this.loop(`let ${control}=${initial.js};;`, node.line, () => {
-      const next = `${unit.reach({ line: node.line, call })};const ${results}=${step}(${subject},${control});`;
+    const loop = this.loop(`${control}=${initial.js};;`, node.line, () => {
+      const next = `${unit.reach({ line: node.line, call })};${results}=${step}(${subject},${control});`;
       const stop = `if((${control}=${this.pick(results, 0).js})===undefined)break;`;
       return (
         next +
@@ -275,6 +281,6 @@ export class StatementWriter extends ExpressionWriter {
         this.loopBody(node, (at) => (at === 0 ? { js: control, type: 'any' } : this.pick(results, at)))
       );
     });
-    return `{${statements.join('')}${loop}}`;
+    return statements.join('') + loop;
   }
 }

@@ -1,8 +1,8 @@
 /**
  * What the parts of the compiler share while they write one chunk's JavaScript.
  *
- * Nothing a script says is ever copied into that JavaScript. Its names are: `v` and a number for a Lua local, `k` for
- * a constant, `t` for a temporary, `x` for a hidden local or a label, `s` for the site a function has reached, `va` for
+ * Nothing a script says is ever copied into that JavaScript. Its names are: `r` or `v` and a number for a local, `k` for
+ * a constant, `t` for a temporary, `x` for a label, `s` for the site a function has reached, `va` for
  * its extra arguments, and the keys of RUNTIME. Numbers are printed afresh from their values.
  */
 import { checkpoint, meter, spend, spendOnReading } from '../runtime/budget.ts';
@@ -49,7 +49,7 @@ export class Frame {
   cost = 0;
   temporariesInUse = 0;
   temporaryCount = 0;
-  localCount = 0;
+  slotCount = 0;
   callsLua = false;
   hasTailCalls = false;
   loopLabel = '';
@@ -80,7 +80,7 @@ export class Unit {
   /** Expressions that are already written, and stand for a temporary. */
   readonly substitutes = new Map<Expression, Code>();
   frame = new Frame(-1);
-  private hiddenCount = 0;
+  private labelCount = 0;
 
   constructor(environment: Environment, topLevel: LuaTable, isResumable: boolean) {
     this.topLevel = topLevel;
@@ -124,8 +124,8 @@ export class Unit {
     return this.reference(isShort ? interned(value) : value);
   }
 
-  hiddenName(): string {
-    return `x${this.hiddenCount++}`;
+  label(): string {
+    return `x${this.labelCount++}`;
   }
 
   /** A variable that is free again once the enclosing `withTemporaries` ends. */
@@ -157,6 +157,14 @@ export class Unit {
   charge(cost: number, line: number): string {
     return `if((${this.helper('meter')}.fuel-=${cost + 1})<0)${this.helper('checkpoint')}(${this.reach({ line })});`;
   }
+}
+
+/**
+ * Only a local that a closure captures needs a variable of its own. The others share a few, as they share registers
+ * in Lua, since V8 gives every variable a place in the frame and takes quadratic time over very many.
+ */
+export function nameOf({ id, slot, isCaptured }: Variable): string {
+  return isCaptured ? `v${id}` : `r${slot}`;
 }
 
 export function sequence(steps: string[], last: string): string {

@@ -6,6 +6,10 @@ export interface Variable {
   id: number;
   /** How many functions enclose its declaration. */
   depth: number;
+  /** Its place among the locals in sight in its function. */
+  slot: number;
+  /** A function within its own refers to it. */
+  isCaptured: boolean;
   isReassigned: boolean;
   isUsed: boolean;
 }

@@ -3,7 +3,7 @@ import { LuaError } from '../runtime/errors.ts';
 import { isSpace, parseNumber } from '../runtime/numbers.ts';
 
 /** Bounds the time and memory that V8 takes to compile the result, which no budget can interrupt. */
-const MAX_TOKENS = 500_000;
+const MAX_TOKENS = 250_000;
 
 const KEYWORDS = new Set(
   'and break do else elseif end false for function if in local nil not or repeat return then true until while'.split(

@@ -66,7 +66,15 @@ export class Scopes {
     if (current.locals.length + waiting >= MAX_LOCALS)
       this.exceed(current.node, MAX_LOCALS, 'local variables');
     const depth = this.functions.length - 1;
-    return { name, id: this.variableCount++, depth, isReassigned: false, isUsed: false };
+    return {
+      name,
+      id: this.variableCount++,
+      depth,
+      slot: current.locals.length + waiting,
+      isCaptured: false,
+      isReassigned: false,
+      isUsed: false,
+    };
   }
 
   reveal(variables: Variable[]): void {
@@ -90,6 +98,7 @@ export class Scopes {
     variable.isUsed = true;
     for (let depth = variable.depth + 1; depth < this.functions.length; depth++) {
       const { node, upvalues } = this.functions[depth];
+      variable.isCaptured = true;
       if (upvalues.add(variable).size > MAX_UPVALUES) this.exceed(node, MAX_UPVALUES, 'upvalues');
     }
     return variable;
