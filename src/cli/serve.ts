@@ -1,33 +1,45 @@
 import type { Command } from 'commander';
+import { textOfString } from '../bytes/slice.ts';
 import { invalidArgument } from '../core/errors.ts';
+import type { Statement } from '../engine/config/statements.ts';
 
 /** As with redis-server, a flag's value is all the words up to the next flag. */
-function parseDirectives(words: readonly string[]): Record<string, string> {
-  const directives: [name: string, values: string[]][] = [];
-  for (const word of words) {
+function parseFlags(words: readonly string[]): Statement[] {
+  const statements: { name: string; words: string[] }[] = [];
+  for (const word of words.map(textOfString)) {
     const flag = /^--([^=]+)(?:=(.*))?$/s.exec(word);
-    const values = directives.at(-1)?.[1];
-    if (flag && values?.length !== 0) directives.push([flag[1], flag[2] === undefined ? [] : [flag[2]]]);
+    const values = statements.at(-1)?.words;
+    if (flag && values?.length !== 0)
+      statements.push({ name: flag[1], words: flag[2] === undefined ? [] : [flag[2]] });
     else if (values) values.push(word);
-    else throw invalidArgument('Give each setting as --<directive> <value>');
+    else throw invalidArgument('Give at most one config file, then each setting as --<directive> <value>');
   }
-  const [lastName, lastValues] = directives.at(-1) ?? [];
-  if (lastValues?.length === 0) throw invalidArgument(`--${lastName} needs a value`);
-  return Object.fromEntries(directives.map(([name, values]) => [name, values.join(' ')]));
+  return statements;
 }
 
 export function addServeCommand(program: Command): void {
   program
     .command('serve')
     .description('start a server on 127.0.0.1, port 6379')
-    .usage('[--<directive> <value>]...')
-    .argument('[directives...]', "settings under Redis's names, such as --port, --bind and --requirepass")
+    .usage('[redis.conf] [--<directive> <value>]...')
+    .argument(
+      '[settings...]',
+      'a config file, then directives that win over it, such as --port, --bind and --requirepass',
+    )
     .allowUnknownOption()
-    .addHelpText('after', '\nExample:\n  redstart serve --port 7000 --notify-keyspace-events Ex')
+    .addHelpText(
+      'after',
+      '\nExamples:\n  redstart serve --port 7000 --notify-keyspace-events Ex\n  redstart serve redis.conf --maxmemory 1gb',
+    )
     .action(async (words: string[]) => {
-      const { serve } = await import('../server/index.ts');
-      const server = await serve({ config: parseDirectives(words) });
-      for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => void server.close());
-      console.log(`Redstart is ready at ${server.url}`);
+      const configFile = words.at(0)?.startsWith('-') ? undefined : words.at(0);
+      const overrides = parseFlags(configFile === undefined ? words : words.slice(1));
+      // A log that nobody reads any more, as after `| head`, is no reason to stop serving.
+      for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+      const stopped = new Promise((resolve) => process.once('SIGINT', resolve).once('SIGTERM', resolve));
+      const { startServer } = await import('../server/start.ts');
+      const server = await startServer({ configFile, overrides, logger: console });
+      await stopped;
+      await server.close();
     });
 }

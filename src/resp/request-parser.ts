@@ -1,183 +1,184 @@
 import { parseInt64 } from '../bytes/integer.ts';
-import { EMPTY_SLICE, Slice } from '../bytes/slice.ts';
+import { Slice } from '../bytes/slice.ts';
 import { splitWords } from '../bytes/split-words.ts';
+import { InputBuffer } from './input-buffer.ts';
 import { ARRAY, BULK, CR, LF } from './symbols.ts';
 
 /** The stream cannot be read any further. The message is Redis's, without its "Protocol error" opening. */
 export class ProtocolError extends Error {}
 
+/** The stream is an HTTP request, whose body a web page may have filled with commands. */
+export class HttpRequestError extends Error {}
+
 export interface RequestLimits {
   /** Until a client has authenticated, its commands must be tiny. */
   isTrusted: boolean;
   maxBulkBytes: number;
+  /** Each argument costs heap, so their number is bounded as well as their bytes. */
+  maxArguments: number;
 }
 
 const LONGEST_LINE = 64 * 1024;
 const UNTRUSTED_ARGUMENTS = 10;
 const UNTRUSTED_BULK_BYTES = 16 * 1024;
-/** Each argument costs heap, so their number is bounded as well as their bytes. */
-const MOST_ARGUMENTS = 2 ** 23;
 const INCOMPLETE = -Infinity;
-const NO_BYTES = EMPTY_SLICE.bytes;
+const SPACE = 0x20;
+const LAST_QUOTE = 0x27; // '
 
 /**
  * Turns a byte stream into commands, as arrays of bulk strings or as inline words. Arguments are ranges of
- * the chunks that were fed, and nothing is allocated for a declared length until its bytes have arrived.
+ * the input. A command that is still arriving is only checked as it grows, and is cut into arguments once it
+ * is whole, so it takes no heap meanwhile, and a declared length allocates nothing.
  */
 export class RequestParser {
-  private bytes = NO_BYTES;
-  private at = 0;
-  private end = 0;
-  /** Chunks that follow `bytes`. They are joined once, when they complete the argument being read. */
-  private backlog: Buffer[] = [];
-  private backlogBytes = 0;
-  private wantedBytes = 0;
-
-  /** The command being read: its arguments so far, their bytes, and how many are to come. */
-  private args: Slice[] = [];
-  private argumentBytes = 0;
+  private readonly input = new InputBuffer();
+  /** Where the next line starts, while a command is being read. */
+  private cursor = 0;
+  /** Of a command that is still arriving: how many arguments are to come, and the bytes that precede them. */
   private missing = 0;
-  /** How many of `args` are known not to lie in a chunk that the caller will reuse. */
-  private keptArguments = 0;
-  private isBorrowed = false;
+  private checkedBytes = 0;
+  /** How much of an unfinished line is known not to hold its end. */
+  private searchedBytes = 0;
 
   /** Bytes received and not yet returned as a command. */
   get bufferedBytes(): number {
-    return this.end - this.at + this.backlogBytes + this.argumentBytes;
+    return this.input.length;
   }
 
   /** The parser reads `chunk` in place. Call `release` before reusing it. */
   feed(chunk: Buffer, length: number): void {
-    if (this.at === this.end && this.backlogBytes === 0) {
-      this.bytes = chunk;
-      this.at = 0;
-      this.end = length;
-      this.isBorrowed = true;
-    } else {
-      this.backlog.push(Buffer.copyBytesFrom(chunk, 0, length));
-      this.backlogBytes += length;
-    }
+    this.input.feed(chunk, length);
   }
 
   /** Copies whatever is still needed out of the last chunk. */
   release(): void {
-    const { args, isBorrowed } = this;
-    if (isBorrowed && this.missing > 0) {
-      for (let index = this.keptArguments; index < args.length; index++) args[index] = args[index].clone();
-    }
-    this.keptArguments = args.length;
-    this.isBorrowed = false;
-    if (this.at === this.end) this.adopt(NO_BYTES);
-    else if (isBorrowed) this.adopt(Buffer.copyBytesFrom(this.bytes, this.at, this.end - this.at));
+    this.input.release();
   }
 
-  /** The next whole command, or undefined until more arrives. Throws ProtocolError. */
+  /** The next whole command, or undefined until more arrives. Throws ProtocolError or HttpRequestError. */
   next(limits: RequestLimits): Slice[] | undefined {
-    return this.readCommand(limits) ?? (this.joinBacklog() ? this.readCommand(limits) : undefined);
+    const { input } = this;
+    for (;;) {
+      const args = input.at < input.end ? this.readCommand(limits) : undefined;
+      if (args === undefined) {
+        if (!input.refill()) return undefined;
+      } else {
+        input.at = this.cursor;
+        input.wantedBytes = 0;
+        if (args.length > 0) return args;
+      }
+    }
   }
 
   private readCommand(limits: RequestLimits): Slice[] | undefined {
-    while (this.missing === 0) {
-      if (this.at === this.end) return undefined;
-      if (this.bytes[this.at] === ARRAY) {
-        if (!this.readArrayHeader(limits)) return undefined;
-      } else {
-        const words = this.readInline();
-        if (words?.length !== 0) return words;
-      }
+    const { input } = this;
+    if (this.missing > 0) {
+      this.cursor = input.at + this.checkedBytes;
+      if (!this.readArguments(this.missing, limits, undefined)) return undefined;
+      this.missing = 0;
     }
-    return this.readArguments(limits) ? this.args : undefined;
-  }
-
-  private adopt(bytes: Buffer): void {
-    this.bytes = bytes;
-    this.at = 0;
-    this.end = bytes.length;
-  }
-
-  private joinBacklog(): boolean {
-    if (this.backlogBytes === 0 || this.end - this.at + this.backlogBytes < this.wantedBytes) return false;
-    this.adopt(Buffer.concat([this.bytes.subarray(this.at, this.end), ...this.backlog]));
-    this.backlog = [];
-    this.backlogBytes = 0;
-    this.wantedBytes = 0;
-    return true;
-  }
-
-  private readArrayHeader(limits: RequestLimits): boolean {
+    this.cursor = input.at;
+    if (input.bytes[input.at] !== ARRAY) return this.readInline();
     const count = this.readLength('too big mbulk count string');
-    if (count === INCOMPLETE) return false;
-    if (!(count <= MOST_ARGUMENTS)) throw new ProtocolError('invalid multibulk length');
+    if (count === INCOMPLETE) return undefined;
+    if (!(count <= limits.maxArguments)) throw new ProtocolError('invalid multibulk length');
     if (count > UNTRUSTED_ARGUMENTS && !limits.isTrusted) {
       throw new ProtocolError('unauthenticated multibulk length');
     }
-    this.missing = Math.max(count, 0);
-    this.args = [];
-    this.keptArguments = 0;
-    return true;
+    const args: Slice[] = [];
+    return this.readArguments(count, limits, args) ? args : undefined;
   }
 
-  private readArguments(limits: RequestLimits): boolean {
-    const { bytes, end, args } = this;
-    for (; this.missing > 0; this.missing--) {
-      const header = this.at;
-      if (header === end) return false;
-      const length = this.readLength('too big bulk count string');
-      if (length === INCOMPLETE) return false;
+  private readArguments(count: number, limits: RequestLimits, args: Slice[] | undefined): boolean {
+    const { bytes, end } = this.input;
+    const { maxBulkBytes } = limits;
+    for (let missing = count; missing > 0; missing--) {
+      const header = this.cursor;
+      const length = header === end ? INCOMPLETE : this.readLength('too big bulk count string');
+      if (length === INCOMPLETE) return this.pauseAt(header, missing, end);
       if (bytes[header] !== BULK) {
         throw new ProtocolError(`expected '$', got '${String.fromCharCode(bytes[header])}'`);
       }
-      if (!(length >= 0 && length <= limits.maxBulkBytes)) throw new ProtocolError('invalid bulk length');
+      if (!(length >= 0 && length <= maxBulkBytes)) throw new ProtocolError('invalid bulk length');
       if (length > UNTRUSTED_BULK_BYTES && !limits.isTrusted) {
         throw new ProtocolError('unauthenticated bulk length');
       }
-      const start = this.at;
-      if (start + length + 2 > end) {
-        this.wantedBytes = start + length + 2 - header;
-        this.at = header;
-        return false;
-      }
-      args.push(new Slice(bytes, start, start + length));
-      this.at = start + length + 2;
-      this.argumentBytes += this.at - header;
+      const start = this.cursor;
+      if (start + length + 2 > end) return this.pauseAt(header, missing, start + length + 2);
+      args?.push(new Slice(bytes, start, start + length));
+      this.cursor = start + length + 2;
     }
-    this.argumentBytes = 0;
     return true;
+  }
+
+  private pauseAt(header: number, missing: number, wantedEnd: number): false {
+    const { input } = this;
+    this.missing = missing;
+    this.checkedBytes = header - input.at;
+    input.wantedBytes = wantedEnd - input.at;
+    return false;
   }
 
   /** Consumes a header line and returns its number: NaN if it is malformed, INCOMPLETE if it has not ended. */
   private readLength(tooLong: string): number {
-    const { bytes, end } = this;
-    const first = this.at + 1;
+    const { bytes, end } = this.input;
+    const first = this.cursor + 1;
     let length = 0;
     let at = first;
     for (; at < end && at < first + 9 && bytes[at] >= 0x30 && bytes[at] <= 0x39; at++) {
       length = length * 10 + bytes[at] - 0x30;
     }
-    if (at + 1 < end && bytes[at] === CR && (at === first + 1 || bytes[first] > 0x30)) {
-      this.at = at + 2;
+    if (at + 1 < end && bytes[at] === CR && (at === first + 1 || bytes[first] > 0x30) && at > first) {
+      this.searchedBytes = 0;
+      this.cursor = at + 2;
       return length;
     }
     const lineEnd = this.findLineEnd(CR, tooLong);
     if (lineEnd < 0 || lineEnd + 1 === end) return INCOMPLETE;
-    this.at = lineEnd + 2;
+    this.cursor = lineEnd + 2;
     return Number(parseInt64(new Slice(bytes, first, Math.max(first, lineEnd))));
   }
 
   private readInline(): Slice[] | undefined {
     const lineEnd = this.findLineEnd(LF, 'too big inline request');
     if (lineEnd < 0) return undefined;
-    const words = splitWords(new Slice(this.bytes, this.at, lineEnd).text());
+    const line = new Slice(this.input.bytes, this.cursor, lineEnd);
+    const words = plainWords(line) ?? splitWords(line.text())?.map((word) => Slice.fromText(word));
     if (!words) throw new ProtocolError('unbalanced quotes in request');
-    this.at = lineEnd + 1;
-    return words.map((word) => Slice.fromText(word));
+    if (words.length > 0 && startsHttp(words[0])) throw new HttpRequestError();
+    this.cursor = lineEnd + 1;
+    return words;
   }
 
   private findLineEnd(terminator: number, tooLong: string): number {
-    const { bytes } = this;
-    const limit = Math.min(this.end, this.at + LONGEST_LINE + 1);
-    for (let at = this.at; at < limit; at++) if (bytes[at] === terminator) return at;
-    if (limit - this.at > LONGEST_LINE) throw new ProtocolError(tooLong);
+    const { bytes, end } = this.input;
+    const limit = Math.min(end, this.cursor + LONGEST_LINE + 1);
+    for (let at = this.cursor + this.searchedBytes; at < limit; at++) {
+      if (bytes[at] !== terminator) continue;
+      this.searchedBytes = 0;
+      return at;
+    }
+    this.searchedBytes = limit - this.cursor;
+    if (this.searchedBytes > LONGEST_LINE) throw new ProtocolError(tooLong);
     return -1;
   }
+}
+
+/** The words of a line in place, or undefined if it has a byte that may be a quote or an unusual space. */
+function plainWords({ bytes, start, end }: Slice): Slice[] | undefined {
+  const words: Slice[] = [];
+  let wordStart = start;
+  for (let at = start; at <= end; at++) {
+    if (at < end && bytes[at] > LAST_QUOTE) continue;
+    if (at < end && bytes[at] !== SPACE && bytes[at] !== CR) return undefined;
+    if (at > wordStart) words.push(new Slice(bytes, wordStart, at));
+    wordStart = at + 1;
+  }
+  return words;
+}
+
+function startsHttp(word: Slice): boolean {
+  // Only `POST` and `Host:` have an O and an S here, which spares other commands the cost of a string.
+  const mayMatch = word.length >= 4 && (word.at(1) | 0x20) === 0x6f && (word.at(2) | 0x20) === 0x73;
+  return mayMatch && /^(post|host:.*)$/is.test(word.text());
 }

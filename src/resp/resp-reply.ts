@@ -10,6 +10,8 @@ const LONGEST_HEADER = LONGEST_INTEGER + 3;
 /** Writes RESP2 or RESP3. */
 export class RespReply extends Reply {
   out: ByteWriter;
+  /** A string that would take `out` past this many bytes throws a RangeError, which fails its command. */
+  maxBytes = Infinity;
 
   constructor(out: ByteWriter) {
     super();
@@ -42,7 +44,7 @@ export class RespReply extends Reply {
 
   bulk(value: Slice): void {
     const { out } = this;
-    const bytes = out.reserve(LONGEST_HEADER + value.length + 2);
+    const bytes = this.reserveString(value.length);
     out.length = endLine(bytes, value.copyTo(bytes, writeHeader(BULK, value.length, bytes, out.length)));
   }
 
@@ -95,6 +97,12 @@ export class RespReply extends Reply {
     else this.blob(VERBATIM, `${format}:${value}`);
   }
 
+  private reserveString(length: number): Buffer {
+    const { out } = this;
+    if (out.length + length > this.maxBytes) throw new RangeError(`the limit is ${this.maxBytes} bytes`);
+    return out.reserve(LONGEST_HEADER + length + 2);
+  }
+
   private header(symbol: number, value: Int64): void {
     const { out } = this;
     out.length = writeHeader(symbol, value, out.reserve(LONGEST_HEADER), out.length);
@@ -102,7 +110,7 @@ export class RespReply extends Reply {
 
   private blob(symbol: number, text: string): void {
     const { out } = this;
-    const bytes = out.reserve(LONGEST_HEADER + text.length + 2);
+    const bytes = this.reserveString(text.length);
     out.length = endLine(bytes, writeText(text, bytes, writeHeader(symbol, text.length, bytes, out.length)));
   }
 

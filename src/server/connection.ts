@@ -1,19 +1,45 @@
 import { isIPv6, type Socket } from 'node:net';
+import { getHeapStatistics } from 'node:v8';
 import { ByteWriter } from '../bytes/writer.ts';
 import type { Client, Link } from '../engine/clients/client.ts';
+import type { Settings } from '../engine/config/directives.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { Reply } from '../resp/reply.ts';
-import { ProtocolError, RequestParser, type RequestLimits } from '../resp/request-parser.ts';
+import {
+  HttpRequestError,
+  ProtocolError,
+  RequestParser,
+  type RequestLimits,
+} from '../resp/request-parser.ts';
 import { RespReply } from '../resp/resp-reply.ts';
+import type { Log } from './log.ts';
 import type { Outbox } from './outbox.ts';
+import { OutputWatch } from './output-watch.ts';
+import { Wire } from './wire.ts';
 
-/** With this much output unsent, a client's commands wait. It also bounds how long one client holds a turn. */
+/** With this much output unsent, a client's commands wait. */
 const CONGESTION_BYTES = 256 * 1024;
+/** So that a client with a long pipeline, and replies turned off, lets the others have their turn. */
+const MOST_COMMANDS_A_TURN = 16 * 1024;
+const UNTRUSTED_INPUT_BYTES = 256 * 1024;
+const UNTRUSTED_OUTPUT_BYTES = 16 * 1024;
+const LARGEST_REPLY_BYTES = 2 ** 30;
+/** Arguments and queued commands are objects, so their limits follow the size of the heap. */
+const HEAP_BYTES = getHeapStatistics().heap_size_limit;
+const MOST_ARGUMENTS = Math.min(2 ** 23, Math.floor(HEAP_BYTES / 1024));
+const LARGEST_TRANSACTION_BYTES = HEAP_BYTES / 4;
 /** How long a client that is being disconnected gets to read what is left for it. */
 const LINGER_MS = 5000;
 const NO_WRITER = new ByteWriter(0);
 
-function endpoint(host = '', port = 0): string {
+/** What the connections of one server share. */
+export interface ConnectionServices {
+  readonly engine: Engine;
+  readonly outbox: Outbox;
+  readonly log: Log;
+}
+
+export function endpoint(host = '', port = 0): string {
   return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
 }
 
@@ -21,38 +47,58 @@ function endpoint(host = '', port = 0): string {
 export class Connection implements Link, RequestLimits {
   readonly address: string;
   readonly localAddress: string;
-  private readonly socket: Socket;
+  readonly maxArguments = MOST_ARGUMENTS;
+  readonly socket: Socket;
+  readonly client: Client;
+  private readonly wire: Wire;
   private readonly engine: Engine;
+  private readonly settings: Settings;
   private readonly outbox: Outbox;
-  private readonly client: Client;
+  private readonly log: Log;
   private readonly parser = new RequestParser();
   private readonly reply = new RespReply(NO_WRITER);
+  private readonly outputWatch: OutputWatch;
+  private readonly pushWatch: OutputWatch;
+  /** The one write that the system has not finished. Later output gathers in `reply` meanwhile. */
+  private sending = NO_WRITER;
+  /** How much of `reply`, and of `sending`, answers no command. */
+  private pushedBytes = 0;
+  private sendingPushedBytes = 0;
   /** Messages that arose from the client's own command, to follow its reply. */
   private heldPushes: RespReply | undefined = undefined;
+  private isScheduled = false;
   private isExecuting = false;
-  /** Commands may be waiting for the client to be resumed, or for its output to drain. */
+  /** Commands may be waiting for the client to be resumed, for its output to drain, or for the next turn. */
   private isStalled = false;
+  private isPaused = false;
   private isInputEnded = false;
   private isClosing = false;
 
-  constructor(socket: Socket, engine: Engine, outbox: Outbox) {
-    this.socket = socket;
+  constructor(accepted: Socket, { engine, outbox, log }: ConnectionServices) {
     this.engine = engine;
+    this.settings = engine.config.settings;
     this.outbox = outbox;
-    this.address = endpoint(socket.remoteAddress, socket.remotePort);
-    this.localAddress = endpoint(socket.localAddress, socket.localPort);
+    this.log = log;
+    const host = (address?: string): string => address ?? this.settings.unixsocket;
+    this.address = endpoint(host(accepted.remoteAddress), accepted.remotePort);
+    this.localAddress = endpoint(host(accepted.localAddress), accepted.localPort);
+    this.wire = new Wire(accepted, (chunk, length) => this.receive(chunk, length));
+    this.socket = this.wire.socket;
+    const onBreach = (): void => this.cutOff('reached client-output-buffer-limit');
+    this.outputWatch = new OutputWatch(engine.clock, onBreach);
+    this.pushWatch = new OutputWatch(engine.clock, onBreach);
     this.client = engine.connect(this);
     engine.stats.connectionsReceived++;
-    socket.on('data', (chunk: Buffer) => this.receive(chunk, chunk.length));
-    socket.on('drain', () => this.proceed());
-    socket.on('end', () => {
+    this.socket.on('end', () => {
       this.isInputEnded = true;
       this.proceed();
     });
     // A reset by the peer is no fault of ours, and 'close' follows it.
-    socket.on('error', () => {});
-    socket.on('close', () => {
+    this.socket.on('error', () => {});
+    this.socket.on('close', () => {
       this.isClosing = true;
+      this.outputWatch.stop();
+      this.pushWatch.stop();
       engine.disconnect(this.client);
     });
   }
@@ -62,7 +108,7 @@ export class Connection implements Link, RequestLimits {
   }
 
   get maxBulkBytes(): number {
-    return this.engine.config.settings['proto-max-bulk-len'];
+    return this.settings['proto-max-bulk-len'];
   }
 
   get inputBytes(): number {
@@ -70,7 +116,7 @@ export class Connection implements Link, RequestLimits {
   }
 
   get outputBytes(): number {
-    return this.reply.out.length + this.socket.writableLength;
+    return this.reply.out.length + this.sending.length;
   }
 
   lateReply(): Reply {
@@ -82,9 +128,18 @@ export class Connection implements Link, RequestLimits {
   }
 
   push(write: (reply: Reply) => void): void {
+    if (this.socket.destroyed) return;
     const reply = this.isExecuting ? (this.heldPushes ??= new RespReply(new ByteWriter())) : this.openReply();
+    const start = reply.out.length;
     reply.protocol = this.client.protocol;
-    write(reply);
+    try {
+      write(reply);
+    } catch (error) {
+      if (!(error instanceof RangeError)) throw error;
+      return this.cutOff('has more output than can be held');
+    }
+    this.pushedBytes += reply.out.length - start;
+    this.limitOutput();
   }
 
   close(): void {
@@ -95,46 +150,71 @@ export class Connection implements Link, RequestLimits {
 
   /** Called by the outbox. */
   flush(): void {
-    const { socket, reply } = this;
-    const writer = reply.out;
-    reply.out = NO_WRITER;
-    if (writer.length > 0 && socket.writable) {
-      this.engine.stats.bytesSent += writer.length;
-      socket.write(writer.bytes.subarray(0, writer.length));
+    this.isScheduled = false;
+    if (this.sending === NO_WRITER) this.send();
+    if (!this.isTrusted && this.sending !== NO_WRITER && this.outputBytes > UNTRUSTED_OUTPUT_BYTES) {
+      this.cutOff('reads no replies and has not authenticated');
     }
-    if (socket.writableLength === 0) this.outbox.returnWriter(writer);
+    this.limitOutput();
     if (this.isClosing) this.hangUp();
     else if (this.isStalled) this.proceed();
   }
 
+  private send(): void {
+    const writer = this.reply.out;
+    if (writer === NO_WRITER) return;
+    this.reply.out = NO_WRITER;
+    this.engine.stats.bytesSent += writer.length;
+    if (writer.length === 0 || this.wire.send(writer.bytes, writer.length, this.onSent)) {
+      this.outbox.returnWriter(writer);
+    } else {
+      this.sending = writer;
+      this.sendingPushedBytes = this.pushedBytes;
+    }
+    this.pushedBytes = 0;
+  }
+
+  private readonly onSent = (error?: Error | null): void => {
+    if (error || this.socket.destroyed) return;
+    this.outbox.returnWriter(this.sending);
+    this.sending = NO_WRITER;
+    this.sendingPushedBytes = 0;
+    this.client.activeAtMs = this.engine.moment.recentMs;
+    this.schedule();
+  };
+
+  private schedule(): void {
+    if (this.isScheduled) return;
+    this.isScheduled = true;
+    this.outbox.schedule(this);
+  }
+
   /** The reply sink, with a buffer under it that will be sent at the end of this turn. */
   private openReply(): RespReply {
-    if (this.reply.out === NO_WRITER) {
-      this.reply.out = this.outbox.lendWriter();
-      this.outbox.schedule(this);
+    const { reply } = this;
+    if (reply.out === NO_WRITER) {
+      reply.out = this.outbox.lendWriter();
+      reply.maxBytes = Math.max(LARGEST_REPLY_BYTES, this.maxBulkBytes + 2 * CONGESTION_BYTES);
     }
-    return this.reply;
+    this.schedule();
+    return reply;
   }
 
   private receive(chunk: Buffer, length: number): void {
     if (this.isClosing) return;
     this.engine.stats.bytesReceived += length;
     this.client.activeAtMs = this.engine.moment.recentMs;
-    this.parser.feed(chunk, length);
-    this.proceed();
-    this.parser.release();
+    this.proceed(chunk, length);
   }
 
-  private proceed(): void {
+  private proceed(chunk?: Buffer, length = 0): void {
     if (this.isClosing) return;
     try {
+      if (chunk) this.parser.feed(chunk, length);
       this.isStalled = !this.runCommands();
+      this.parser.release();
     } catch (error) {
-      this.isExecuting = false;
-      const isMalformed = error instanceof ProtocolError;
-      if (!isMalformed) this.engine.logger.error(`Redstart: closing ${this.address} after ${String(error)}`);
-      else this.openReply().error(`ERR Protocol error: ${error.message}`);
-      return this.close();
+      return this.fail(error);
     }
     if (this.isInputEnded && (!this.isStalled || this.client.suspension)) this.close();
     else this.limitInput();
@@ -143,8 +223,9 @@ export class Connection implements Link, RequestLimits {
   /** Returns true if it ran every whole command that has arrived. */
   private runCommands(): boolean {
     const { client, parser, engine } = this;
-    const room = CONGESTION_BYTES - this.socket.writableLength;
-    while (!client.suspension && !this.isClosing && this.reply.out.length < room) {
+    const room = CONGESTION_BYTES - this.sending.length;
+    for (let left = MOST_COMMANDS_A_TURN; left > 0; left--) {
+      if (client.suspension || this.isClosing || this.reply.out.length >= room) return false;
       const args = parser.next(this);
       if (args === undefined) return true;
       this.isExecuting = true;
@@ -152,8 +233,18 @@ export class Connection implements Link, RequestLimits {
       this.isExecuting = false;
       if (this.heldPushes) this.reply.out.slice(this.heldPushes.out.since(0));
       this.heldPushes = undefined;
+      if (client.transaction) this.limitTransaction(client.transaction.byteSize);
     }
     return false;
+  }
+
+  private fail(error: unknown): void {
+    this.isExecuting = false;
+    if (error instanceof HttpRequestError)
+      return this.cutOff('sent an HTTP request: a web page may be probing this port');
+    if (error instanceof ProtocolError) this.openReply().error(`ERR Protocol error: ${error.message}`);
+    else this.log.error(`Redstart: closing ${this.address} after ${String(error)}`);
+    this.close();
   }
 
   /**
@@ -161,23 +252,48 @@ export class Connection implements Link, RequestLimits {
    * read anything, and would wait for ever if the server waited for them first.
    */
   private limitInput(): void {
-    const { socket, client, engine } = this;
-    const heldBytes = this.inputBytes + (client.transaction?.byteSize ?? 0);
-    if (heldBytes <= engine.config.settings['client-query-buffer-limit']) {
-      if (socket.readableFlowing === false) socket.resume();
-    } else if (this.isStalled && !client.suspension) socket.pause();
-    else {
-      engine.logger.warn(`Redstart: closing ${this.address}, which reached client-query-buffer-limit`);
-      this.close();
+    const limit = this.isTrusted ? this.settings['client-query-buffer-limit'] : UNTRUSTED_INPUT_BYTES;
+    const isOver = this.inputBytes > limit;
+    if (isOver && (!this.isStalled || this.client.suspension))
+      this.cutOff('reached client-query-buffer-limit');
+    else if (isOver !== this.isPaused) {
+      this.isPaused = isOver;
+      if (isOver) this.socket.pause();
+      else this.socket.resume();
     }
+  }
+
+  private limitTransaction(queuedBytes: number): void {
+    if (queuedBytes > Math.min(this.settings['client-query-buffer-limit'], LARGEST_TRANSACTION_BYTES)) {
+      this.cutOff('queued too large a transaction');
+    }
+  }
+
+  /** Replies stop when a client stops reading, but messages do not. So those of a monitor count as a subscriber's. */
+  private limitOutput(): void {
+    const { normal, pubsub } = this.settings['client-output-buffer-limit'];
+    this.outputWatch.check(this.outputBytes, this.client.subscriptions ? pubsub : normal);
+    this.pushWatch.check(this.pushedBytes + this.sendingPushedBytes, pubsub);
+  }
+
+  /** Drops the connection and its output. It may come in the middle of a command, so the engine is told later. */
+  private cutOff(reason: string): void {
+    if (this.socket.destroyed) return;
+    this.log.warnSparingly(reason, `Redstart: closing ${this.address}, which ${reason}`);
+    this.isClosing = true;
+    this.socket.destroy();
+    queueMicrotask(() => this.engine.disconnect(this.client));
   }
 
   /** Input is still read, and dropped: closing with some unread would reset the link and lose the last reply. */
   private hangUp(): void {
-    const { socket } = this;
+    const { socket, reply } = this;
     if (socket.writableEnded || socket.destroyed) return;
+    socket.end(reply.out.bytes.subarray(0, reply.out.length)).resume();
+    reply.out = NO_WRITER;
+    // A client that has only finished writing may take as long as it needs, as long as it reads.
+    if (this.isInputEnded) return void socket.setTimeout(LINGER_MS, () => socket.destroy());
     const timer = setTimeout(() => socket.destroy(), LINGER_MS).unref();
     socket.once('close', () => clearTimeout(timer));
-    socket.end().resume();
   }
 }

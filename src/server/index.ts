@@ -1,39 +1,29 @@
-import { once } from 'node:events';
-import type { AddressInfo, Socket } from 'node:net';
-import { EmbeddedBackend } from '../backends/embedded/index.ts';
-import type { Logger } from '../core/backend.ts';
 import type { Clock } from '../core/clock.ts';
 import { invalidArgument } from '../core/errors.ts';
-import { checkOptions } from '../core/options.ts';
-import type { ConfigInput } from '../engine/config/config.ts';
-import { Engine } from '../engine/engine.ts';
-import { Store } from '../store.ts';
-import { Connection } from './connection.ts';
-import { isLoopback, listen, parseBind } from './listeners.ts';
-import { Outbox } from './outbox.ts';
+import { checkFunction, checkOptions } from '../core/options.ts';
+import { statementsOf, type Directives } from '../engine/config/statements.ts';
+import type { ServerLogger } from './log.ts';
+import { startServer, type Server } from './start.ts';
+
+export type { Directives, Server, ServerLogger };
 
 export interface ServeOptions {
   /** Default 6379. With 0, the system chooses a free one. */
   port?: number;
+  /** The path of a redis.conf. `config` and `port` win over it. */
+  configFile?: string;
   /** Redis directives, such as `{ bind: '0.0.0.0', requirepass: secret }`. */
-  config?: ConfigInput;
+  config?: Directives;
   /** See `manualClock`. */
   clock?: Clock;
-  /** Hears of clients that were cut off, and of internal errors. Default `console`. */
-  logger?: Logger;
+  /** Hears of clients that were cut off, and of internal errors, unless `logfile` is set. Default: the console. */
+  logger?: ServerLogger;
 }
 
-export interface Server extends AsyncDisposable {
-  /** It never holds the password. */
-  readonly url: string;
-  readonly port: number;
-  /** The same data, reached in process. */
-  readonly store: Store;
-  /** Stops listening, disconnects every client and frees the data. */
-  close(): Promise<void>;
-}
-
-const DENIED = '-DENIED Redstart takes connections from other machines only while a password is set.\r\n';
+const WARNINGS_ONLY: ServerLogger = {
+  warn: (message) => console.warn(message),
+  error: (message) => console.error(message),
+};
 
 /**
  * Starts a server that any Redis client can use. It listens on 127.0.0.1, and on other addresses only with
@@ -44,49 +34,10 @@ const DENIED = '-DENIED Redstart takes connections from other machines only whil
  * const client = new Redis(server.url);
  */
 export async function serve(options: ServeOptions = {}): Promise<Server> {
-  checkOptions('serve()', options, ['port', 'config', 'clock', 'logger']);
-  const { port: wantedPort, config, clock, logger } = options;
-  const engine = new Engine({
-    config: wantedPort === undefined ? config : { ...config, port: wantedPort },
-    clock,
-    logger,
-  });
-  const { settings } = engine.config;
-  const addresses = parseBind(settings.bind);
-  const exposed = addresses.find(({ host }) => !isLoopback(host));
-  if (exposed && settings.requirepass === '') {
-    throw invalidArgument(
-      `Set 'requirepass' before listening on ${exposed.host}, which other machines can reach`,
-    );
-  }
-
-  const outbox = new Outbox();
-  const sockets = new Set<Socket>();
-  const listeners = await listen(addresses, settings.port, (socket) => {
-    sockets.add(socket.once('close', () => sockets.delete(socket)));
-    // The password can be taken away while the server runs.
-    if (settings.requirepass !== '' || isLoopback(socket.remoteAddress ?? ''))
-      new Connection(socket, engine, outbox);
-    else socket.on('error', () => {}).end(DENIED, () => socket.destroy());
-  });
-  for (const listener of listeners)
-    listener.on('error', (error) => engine.logger.warn(`Redstart: ${error.message}`));
-  const { address, family, port } = listeners[0].address() as AddressInfo;
-  engine.config.update(new Map([['port', port]]));
-
-  const store = new Store(new EmbeddedBackend(engine), { clock, logger });
-  const shutDown = async (): Promise<void> => {
-    const stopped = listeners.map((listener) => once(listener.close(), 'close'));
-    await store.close();
-    engine.close();
-    // The outbox sends what has been answered in this turn.
-    await new Promise(setImmediate);
-    for (const socket of sockets) socket.destroy();
-    await Promise.all(stopped);
-  };
-  let closed: Promise<void> | undefined;
-  const close = (): Promise<void> => (closed ??= shutDown());
-  const host =
-    family === 'IPv6' ? `[${address.replace(/^::$/, '::1')}]` : address.replace('0.0.0.0', '127.0.0.1');
-  return { url: `redis://${host}:${port}`, port, store, close, [Symbol.asyncDispose]: close };
+  checkOptions('serve()', options, ['port', 'configFile', 'config', 'clock', 'logger']);
+  const { port, configFile, config = {}, clock, logger = WARNINGS_ONLY } = options;
+  if (configFile !== undefined && typeof configFile !== 'string')
+    throw invalidArgument('configFile must be a path');
+  for (const method of ['warn', 'error'] as const) checkFunction(`logger.${method}`, logger?.[method]);
+  return startServer({ configFile, overrides: statementsOf(config), port, clock, logger });
 }

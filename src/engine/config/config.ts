@@ -1,50 +1,62 @@
-import { textOfString } from '../../bytes/slice.ts';
-import { invalidArgument } from '../../core/errors.ts';
-import { DIRECTIVES, type Directive, type DirectiveName, type Settings } from './directives.ts';
+import { splitWords } from '../../bytes/split-words.ts';
+import { findDirective, type KnownDirective } from './catalog.ts';
+import { DIRECTIVES, type DirectiveName, type Settings } from './directives.ts';
 import { BadValueError } from './formats.ts';
+import { badStatement, statementsOf, type Directives, type Statement } from './statements.ts';
 
-/** Redis directives by name, such as `{ maxmemory: '1gb' }`. */
-export type ConfigInput = Readonly<Record<string, string | number | boolean>>;
+export type ConfigInput = Directives | readonly Statement[];
 
-const ENTRIES = Object.entries(DIRECTIVES) as [DirectiveName, Directive<unknown>][];
-const DEFAULTS = Object.fromEntries(ENTRIES.map(([name, { initial }]) => [name, initial]));
+const DEFAULTS = Object.fromEntries(Object.entries(DIRECTIVES).map(([name, { initial }]) => [name, initial]));
 
-/** Every spelling of every directive, with the name that it stands for. */
-export const DIRECTIVE_NAMES: ReadonlyMap<string, DirectiveName> = new Map(
-  ENTRIES.flatMap(([name, { alias }]) => (alias ? [name, alias] : [name]).map((one) => [one, name] as const)),
-);
+const REFUSED = new Map([
+  ['loadmodule', 'Redstart loads no modules. Its BF commands are built in; use Redis for any other'],
+  ['rename-command', "Redstart does not rename commands. Deny them with a 'user' rule, such as -flushall"],
+  ['sentinel', 'Redstart is no Sentinel. Use redis-sentinel'],
+  ['include', "only a server reads files. Give the directives themselves in 'config'"],
+]);
 
 /** An engine's settings, and who wants to know when one changes. */
 export class Config {
   readonly settings: Settings;
+  /** The `user` statements by the name of their user, which is also their first word. */
+  readonly users = new Map<string, Statement>();
+  /** Set by a server that has a config file. It throws if the file cannot be written. */
+  rewrite: (() => void) | undefined = undefined;
+  /** Idle directives are kept apart, because V8 makes a slow dictionary of an object with too many fields. */
   private readonly values: Record<string, unknown> = { ...DEFAULTS };
+  private readonly idleValues = new Map<string, unknown>();
   private readonly listeners: [DirectiveName, () => void][] = [];
+  private readonly unreported = new Set<KnownDirective>();
+  private readonly reported = new Set<KnownDirective>();
 
-  /** Throws INVALID_ARGUMENT for a directive that is unknown or has a bad value. */
+  /** Throws INVALID_ARGUMENT for a directive that is unknown, is refused or has a bad value. */
   constructor(input: ConfigInput = {}) {
     this.settings = this.values as Settings;
-    for (const [spelling, value] of Object.entries(input)) {
-      const name = DIRECTIVE_NAMES.get(spelling.toLowerCase());
-      if (!name) throw invalidArgument(`Unknown directive '${spelling}'`);
-      if (value === undefined || value === null)
-        throw invalidArgument(`The directive '${spelling}' has no value`);
-      try {
-        const text = typeof value === 'boolean' ? (value ? 'yes' : 'no') : textOfString(String(value));
-        this.values[name] = DIRECTIVES[name].format.parse(text);
-      } catch (error) {
-        if (!(error instanceof BadValueError)) throw error;
-        throw invalidArgument(`Bad value for the directive '${spelling}': ${error.message}`);
-      }
+    const statements = Array.isArray(input) ? (input as Statement[]) : statementsOf(input as Directives);
+    const saves: Statement[] = [];
+    for (const statement of statements) {
+      const name = statement.name.toLowerCase();
+      const advice = REFUSED.get(name);
+      if (advice) throw badStatement(statement, `Cannot use the directive '${name}': ${advice}`);
+      if (name === 'user') this.addUser(statement);
+      else this.apply(statement);
+      if (name === 'save') saves.push(statement);
     }
+    if (saves.length > 1) this.apply({ name: 'save', words: joinedSaveRules(saves) });
   }
 
-  show(name: DirectiveName): string {
-    return (DIRECTIVES[name] as Directive<unknown>).format.show(this.values[name]);
+  current(directive: KnownDirective): unknown {
+    if (!directive.isIdle) return this.values[directive.name];
+    return this.idleValues.get(directive.name) ?? directive.initial;
   }
 
-  /** Takes values that their formats have parsed. */
-  update(changes: ReadonlyMap<DirectiveName, unknown>): void {
-    for (const [name, value] of changes) this.values[name] = value;
+  show(directive: KnownDirective): string {
+    return directive.format.show(this.current(directive));
+  }
+
+  /** Takes values that their formats have parsed, by the names of their directives. */
+  update(changes: ReadonlyMap<string, unknown>): void {
+    for (const [name, value] of changes) this.store(findDirective(name)!, value);
     for (const [name, listener] of this.listeners) if (changes.has(name)) listener();
   }
 
@@ -53,4 +65,68 @@ export class Config {
     this.listeners.push([name, listener]);
     listener();
   }
+
+  /** Warns of the settings that do not do what they would in Redis, once for each. */
+  report(logger: { warn(message: string): void }): void {
+    const idleNames: string[] = [];
+    for (const directive of this.unreported) {
+      const { name, format, initial, caveat } = directive;
+      if (directive.isIdle) idleNames.push(name);
+      else if (this.show(directive) === format.show(initial)) continue;
+      else logger.warn(`Redstart: '${name}' has no effect: ${caveat}`);
+      this.reported.add(directive);
+    }
+    this.unreported.clear();
+    if (idleNames.length > 0)
+      logger.warn(`Redstart: these directives have no effect here: ${idleNames.join(', ')}`);
+  }
+
+  private store(directive: KnownDirective, value: unknown): void {
+    if (directive.isIdle) this.idleValues.set(directive.name, value);
+    else this.values[directive.name] = value;
+    if ((directive.isIdle || directive.caveat) && !this.reported.has(directive))
+      this.unreported.add(directive);
+  }
+
+  private apply(statement: Statement): void {
+    const { name, words } = statement;
+    const directive = findDirective(name);
+    if (!directive) throw badStatement(statement, unknownDirective(name));
+    try {
+      if (words.length === 0) throw new BadValueError('it needs a value');
+      if (words.length > 1 && !directive.format.isList) {
+        throw new BadValueError(
+          'it takes one value. Quote a value that has spaces, and give a comment its own line',
+        );
+      }
+      if (words.indexOf('#') > 0) throw new BadValueError('a comment needs its own line');
+      this.store(directive, directive.format.parse(words.join(' '), this.current(directive)));
+    } catch (error) {
+      if (!(error instanceof BadValueError)) throw error;
+      throw badStatement(statement, `Bad value for the directive '${name}': ${error.message}`);
+    }
+  }
+
+  private addUser(statement: Statement): void {
+    const { place } = statement;
+    const words = !place && statement.words.length === 1 ? splitWords(statement.words[0]) : statement.words;
+    if (!words?.length) throw badStatement(statement, "The directive 'user' takes a name and its rules");
+    const earlier = this.users.get(words[0]);
+    if (earlier && !earlier.place === !place) throw badStatement(statement, 'A user is defined twice');
+    this.users.set(words[0], { ...statement, words });
+  }
+}
+
+/** Quotes no further than a name could reach: in `requirepass=secret`, the password is in the first word. */
+function unknownDirective(word: string): string {
+  const [name] = /^[\w.-]{0,64}/.exec(word)!;
+  if (name === word) return `Unknown directive '${name}'`;
+  return 'Unknown directive. Write its name, a space and its value';
+}
+
+/** Rules add up. An empty one starts afresh, and so does the first that comes from outside a file. */
+function joinedSaveRules(saves: readonly Statement[]): string[] {
+  const outside = saves.filter(({ place }) => !place);
+  const rules = (outside.length > 0 ? outside : saves).map(({ words }) => words.join(' '));
+  return [rules.slice(rules.lastIndexOf('') + 1).join(' ')];
 }

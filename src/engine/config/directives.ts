@@ -1,4 +1,24 @@
-import { anyText, eventLetters, integer, memory, oneOf, yesOrNo, type Format } from './formats.ts';
+import {
+  anyText,
+  anyWords,
+  eventLetters,
+  INT32_MAX,
+  integer,
+  memory,
+  oneOf,
+  refusing,
+  yesOrNo,
+  type Format,
+} from './formats.ts';
+import {
+  fileMode,
+  fileName,
+  folder,
+  outputLimits,
+  primaryAddress,
+  saveRules,
+  tlsProtocols,
+} from './structured-formats.ts';
 
 export interface Directive<Value> {
   readonly format: Format<Value>;
@@ -7,32 +27,122 @@ export interface Directive<Value> {
   readonly alias?: string;
   /** Whether it is settled at start-up. */
   readonly isFixed?: boolean;
+  /** Whether it is a path that Redis lets some clients change. Here none may. */
+  readonly isProtected?: boolean;
+  /** What the operator must be told when it is given any value but its initial one. */
+  readonly caveat?: string;
 }
 
 function directive<Value>(
   format: Format<Value>,
-  initial: Value,
-  options?: Pick<Directive<Value>, 'alias' | 'isFixed'>,
+  initial: NoInfer<Value>,
+  options?: Omit<Directive<Value>, 'format' | 'initial'>,
 ): Directive<Value> {
   return { format, initial, ...options };
 }
 
-const INT32_MAX = 2 ** 31 - 1;
+const FIXED = { isFixed: true };
+const PROTECTED = { isProtected: true };
+const MB = 2 ** 20;
+
+const SERVER = {
+  bind: directive(anyWords, '127.0.0.1', FIXED),
+  port: directive(integer(0, 65535), 6379, FIXED),
+  unixsocket: directive(anyText, '', FIXED),
+  unixsocketperm: directive(fileMode, 0, FIXED),
+  'tcp-backlog': directive(integer(0, INT32_MAX), 511, FIXED),
+  'tcp-keepalive': directive(integer(0, INT32_MAX), 300),
+  timeout: directive(integer(0, INT32_MAX), 0),
+  maxclients: directive(integer(1, 2 ** 32 - 1), 10_000),
+  'client-output-buffer-limit': directive(outputLimits, {
+    normal: { hardBytes: 0, softBytes: 0, softSeconds: 0 },
+    replica: { hardBytes: 256 * MB, softBytes: 64 * MB, softSeconds: 60 },
+    pubsub: { hardBytes: 32 * MB, softBytes: 8 * MB, softSeconds: 60 },
+  }),
+  loglevel: directive(oneOf('debug', 'verbose', 'notice', 'warning', 'nothing'), 'notice'),
+  logfile: directive(anyText, '', FIXED),
+  pidfile: directive(anyText, '', FIXED),
+  'tls-port': directive(integer(0, 65535), 0, FIXED),
+  'tls-cert-file': directive(anyText, '', PROTECTED),
+  'tls-key-file': directive(anyText, '', PROTECTED),
+  'tls-key-file-pass': directive(anyText, '', FIXED),
+  'tls-ca-cert-file': directive(anyText, '', PROTECTED),
+  'tls-ca-cert-dir': directive(anyText, '', PROTECTED),
+  'tls-dh-params-file': directive(anyText, '', PROTECTED),
+  'tls-auth-clients': directive(oneOf('no', 'yes', 'optional'), 'yes', FIXED),
+  'tls-protocols': directive(tlsProtocols, '', FIXED),
+  'tls-ciphers': directive(anyText, '', FIXED),
+  'tls-ciphersuites': directive(anyText, '', FIXED),
+  'tls-prefer-server-ciphers': directive(yesOrNo, false, FIXED),
+};
+
+const PERSISTENCE = {
+  dir: directive(folder, '.', PROTECTED),
+  dbfilename: directive(fileName, 'dump.rdb', PROTECTED),
+  save: directive(saveRules, [], {
+    caveat: 'no snapshot is written, and the data is lost when the process ends',
+  }),
+  'stop-writes-on-bgsave-error': directive(yesOrNo, true),
+  appendonly: directive(
+    refusing(
+      yesOrNo,
+      (isOn) => isOn,
+      'Redstart keeps its data in memory alone. Use Redis for data that must outlive the process',
+    ),
+    false,
+  ),
+  appendfsync: directive(oneOf('everysec', 'always', 'no'), 'everysec'),
+  appendfilename: directive(fileName, 'appendonly.aof', FIXED),
+  appenddirname: directive(fileName, 'appendonlydir', FIXED),
+  'auto-aof-rewrite-percentage': directive(integer(0, INT32_MAX), 100),
+  'auto-aof-rewrite-min-size': directive(memory(), 64 * MB),
+  'aof-load-truncated': directive(yesOrNo, true),
+};
+
+const REPLICATION = {
+  replicaof: directive(
+    refusing(
+      primaryAddress,
+      (primary) => primary !== undefined,
+      'Redstart cannot be a replica. Use Redis for replication',
+    ),
+    undefined,
+    { alias: 'slaveof', isFixed: true },
+  ),
+  masterauth: directive(anyText, ''),
+  masteruser: directive(anyText, ''),
+  'replica-read-only': directive(yesOrNo, true, { alias: 'slave-read-only' }),
+  'replica-serve-stale-data': directive(yesOrNo, true, { alias: 'slave-serve-stale-data' }),
+  'replica-priority': directive(integer(0, INT32_MAX), 100, { alias: 'slave-priority' }),
+  'replica-announce-ip': directive(anyText, '', { alias: 'slave-announce-ip' }),
+  'replica-announce-port': directive(integer(0, 65535), 0, { alias: 'slave-announce-port' }),
+  'replica-announced': directive(yesOrNo, true),
+  'repl-backlog-size': directive(memory(1), MB),
+  'repl-timeout': directive(integer(1, INT32_MAX), 60),
+  'repl-ping-replica-period': directive(integer(1, INT32_MAX), 10, { alias: 'repl-ping-slave-period' }),
+  'min-replicas-to-write': directive(integer(0, INT32_MAX), 0, {
+    alias: 'min-slaves-to-write',
+    caveat: 'writes are taken with no replica',
+  }),
+  'min-replicas-max-lag': directive(integer(0, INT32_MAX), 10, { alias: 'min-slaves-max-lag' }),
+  'tls-replication': directive(yesOrNo, false),
+};
 
 /** Every setting that the engine and the server act on, under Redis's name and with Redis's default. */
 export const DIRECTIVES = {
-  bind: directive(anyText, '127.0.0.1', { isFixed: true }),
-  port: directive(integer(0, 65535), 6379, { isFixed: true }),
+  ...SERVER,
+  ...PERSISTENCE,
+  ...REPLICATION,
   requirepass: directive(anyText, ''),
-  databases: directive(integer(1, 1024), 16, { isFixed: true }),
-  'proto-max-bulk-len': directive(memory(2 ** 20), 2 ** 29),
-  'client-query-buffer-limit': directive(memory(2 ** 20), 2 ** 30),
+  databases: directive(integer(1, 1024), 16, FIXED),
+  'proto-max-bulk-len': directive(memory(MB), 2 ** 29),
+  'client-query-buffer-limit': directive(memory(MB), 2 ** 30),
   'busy-reply-threshold': directive(integer(0), 5000, { alias: 'lua-time-limit' }),
   /** Not one of Redis's. */
-  'script-max-memory': directive(memory(2 ** 20), 2 ** 29),
+  'script-max-memory': directive(memory(MB), 2 ** 29),
   'notify-keyspace-events': directive(eventLetters, ''),
   'acl-pubsub-default': directive(oneOf('allchannels', 'resetchannels'), 'resetchannels'),
-  aclfile: directive(anyText, '', { isFixed: true }),
+  aclfile: directive(anyText, '', FIXED),
   'acllog-max-len': directive(integer(0), 128),
   'slowlog-log-slower-than': directive(integer(-1), 10_000),
   'slowlog-max-len': directive(integer(0), 128),
@@ -54,7 +164,7 @@ export const DIRECTIVES = {
   ),
   'maxmemory-samples': directive(integer(1, 64), 5),
   rdbcompression: directive(yesOrNo, true),
-  rdbchecksum: directive(yesOrNo, true, { isFixed: true }),
+  rdbchecksum: directive(yesOrNo, true, FIXED),
   'hll-sparse-max-bytes': directive(memory(), 3000),
   'stream-node-max-bytes': directive(memory(), 4096),
   'stream-node-max-entries': directive(integer(0), 100),

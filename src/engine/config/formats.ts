@@ -6,8 +6,11 @@ export class BadValueError extends Error {}
 
 /** How a directive's value is read and shown. */
 export interface Format<Value> {
-  parse(text: string): Value;
+  /** `current` is the value in force, for a directive that is set a part at a time. */
+  parse(text: string, current?: Value): Value;
   show(value: Value): string;
+  /** Whether it takes several words. They reach `parse` joined by spaces. */
+  readonly isList?: boolean;
 }
 
 const UNITS: Record<string, number> = {
@@ -21,11 +24,17 @@ const UNITS: Record<string, number> = {
   gb: 2 ** 30,
 };
 
+/** The largest 64-bit integer has no exact double, and must still be read back from what is shown. */
+export function showNumber(value: number): string {
+  return value >= 2 ** 63 ? '9223372036854775807' : BigInt(value).toString();
+}
+
 function within(value: number, lowest: number, highest: number): number {
   if (value >= lowest && value <= highest) return value;
-  const shownHighest = highest === Infinity ? '9223372036854775807' : highest;
-  throw new BadValueError(`argument must be between ${lowest} and ${shownHighest} inclusive`);
+  throw new BadValueError(`argument must be between ${lowest} and ${showNumber(highest)} inclusive`);
 }
+
+export const INT32_MAX = 2 ** 31 - 1;
 
 export function integer(lowest: number, highest = Infinity): Format<number> {
   return {
@@ -34,7 +43,7 @@ export function integer(lowest: number, highest = Infinity): Format<number> {
       if (value === undefined) throw new BadValueError("argument couldn't be parsed into an integer");
       return within(Number(value), lowest, highest);
     },
-    show: String,
+    show: showNumber,
   };
 }
 
@@ -44,9 +53,9 @@ export function memory(lowest = 0): Format<number> {
     parse(text) {
       const match = /^(\d+)([kmg]?b?)$/.exec(text.toLowerCase());
       if (!match) throw new BadValueError('argument must be a memory value');
-      return within(Number(match[1]) * UNITS[match[2]], lowest, Infinity);
+      return within(Math.min(Number(match[1]) * UNITS[match[2]], 2 ** 63), lowest, Infinity);
     },
-    show: String,
+    show: showNumber,
   };
 }
 
@@ -70,6 +79,24 @@ export const yesOrNo: Format<boolean> = {
 };
 
 export const anyText: Format<string> = { parse: (value) => value, show: (value) => value };
+
+export const anyWords: Format<string> = { ...anyText, isList: true };
+
+/** Turns down the values that ask for something Redstart lacks. `advice` says what to do instead. */
+export function refusing<Value>(
+  format: Format<Value>,
+  isRefused: (value: Value) => boolean,
+  advice: string,
+): Format<Value> {
+  return {
+    ...format,
+    parse(text, current) {
+      const value = format.parse(text, current);
+      if (isRefused(value)) throw new BadValueError(advice);
+      return value;
+    },
+  };
+}
 
 const EVENT_CLASSES = 'g$lshzxetd';
 
