@@ -1,0 +1,83 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { formatDouble, parseDouble } from './double.ts';
+import { matchesGlob } from './glob.ts';
+import { addInt64, integerSlice, parseInt64, toInt64 } from './integer.ts';
+import { keyword } from './keyword.ts';
+import { Slice } from './slice.ts';
+import { ByteWriter } from './writer.ts';
+
+const seeded = { seed: 1, numRuns: 2000 };
+const bytes = (text: string) => Slice.fromText(text);
+const int64 = fc
+  .bigInt(-(2n ** 63n), 2n ** 63n - 1n)
+  .chain((value) => fc.nat(63).map((bits) => value >> BigInt(bits)));
+
+test('slices compare and convert as Buffers do', () => {
+  const buffer = fc.uint8Array({ maxLength: 300, size: 'max' }).map((array) => Buffer.from(array));
+  const property = fc.property(buffer, buffer, fc.nat(14), (shared, rest, length) => {
+    const left = Buffer.concat([shared, rest.subarray(0, 1)]);
+    const right = Buffer.concat([shared, rest.subarray(1, 2)]);
+    expect(Math.sign(Slice.of(left).compare(Slice.of(right)))).toBe(left.compare(right));
+    expect(Slice.of(left).equals(Slice.of(right).clone())).toBe(left.equals(right));
+    const short = rest.subarray(0, length);
+    expect(Slice.of(short).text()).toBe(short.toString('latin1'));
+    expect(Slice.of(short).utf8()).toBe(short.toString());
+  });
+  fc.assert(property, seeded);
+});
+
+test('a writer encodes strings as UTF-8', () => {
+  const property = fc.property(fc.array(fc.oneof(fc.string(), fc.string({ unit: 'binary' }))), (strings) => {
+    const writer = new ByteWriter(8);
+    for (const string of strings) writer.utf8(string);
+    expect(writer.since(0).utf8()).toBe(strings.join(''));
+  });
+  fc.assert(property, seeded);
+});
+
+test('64-bit integers print, parse and add exactly', () => {
+  const property = fc.property(int64, int64, (left, right) => {
+    expect(integerSlice(toInt64(left)!).text()).toBe(String(left));
+    expect(parseInt64(bytes(String(left)))).toBe(toInt64(left));
+    expect(addInt64(toInt64(left)!, toInt64(right)!)).toBe(toInt64(left + right));
+  });
+  fc.assert(property, seeded);
+});
+
+test.each([
+  '',
+  '-',
+  '+1',
+  '01',
+  '-0',
+  ' 1',
+  '1 ',
+  '1.0',
+  '1e3',
+  '9223372036854775808',
+  '-9223372036854775809',
+])('%j is no integer', (text) => expect(parseInt64(bytes(text))).toBeUndefined());
+
+test('a printed double reads back as itself', () => {
+  const property = fc.property(fc.double({ noNaN: true }), (value) => {
+    expect(parseDouble(bytes(formatDouble(value)))).toBe(value);
+  });
+  fc.assert(property, seeded);
+});
+
+test('a keyword is its word in lower case, whatever the cache holds', () => {
+  const word = fc.string({
+    unit: fc.constantFrom('a', 'A', 'z', '-', '\r', '\0', '\xc0', '\xe0'),
+    maxLength: 10,
+  });
+  const property = fc.property(word, (text) => {
+    expect(keyword(bytes(text))).toBe(text.replaceAll('A', 'a'));
+  });
+  fc.assert(property, { ...seeded, numRuns: 10_000 });
+});
+
+test('a glob with many stars does not backtrack without end', () => {
+  expect(matchesGlob(bytes(`${'a*'.repeat(500)}b`), bytes('a'.repeat(5000)))).toBe(false);
+  expect(matchesGlob(bytes(`${'a*'.repeat(500)}b`), bytes(`${'a'.repeat(5000)}b`))).toBe(true);
+});
