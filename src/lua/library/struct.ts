@@ -1,4 +1,4 @@
-/** Packs and unpacks binary records, with the sizes of a 64-bit little-endian machine. */
+/** Packs and unpacks binary records. */
 import { joined, spend } from '../runtime/budget.ts';
 import { readOnlyTable, returning } from '../runtime/builtins.ts';
 import { ArgumentError, LuaError } from '../runtime/errors.ts';
@@ -7,104 +7,23 @@ import type { LuaValue, Results } from '../runtime/table.ts';
 import { textBetween } from '../runtime/text.ts';
 import { checkInteger, checkNumber, checkString, MAX_VALUES, wrongType } from './arguments.ts';
 import { floatFromBytes, floatToBytes, integerFromBytes, integerToBytes } from './bytes.ts';
+import { fieldsOf, paddingBefore, type Field } from './struct-format.ts';
 
-const MAX_INTEGER_BYTES = 32;
-const DEFAULT_ALIGNMENT = 8;
-
-/** Walks through the fields of a format. */
-class Layout {
-  option = '';
-  size = 0;
-  isLittleEndian = true;
-  private readonly format: string;
-  /** Whether an unknown option is an error, which it is not to `size`. */
-  private readonly isStrict: boolean;
-  private at = 0;
-  private alignment = 1;
-
-  constructor(format: LuaValue, isStrict: boolean) {
-    this.isStrict = isStrict;
-    this.format = checkString(format, 1);
-  }
-
-  next(): boolean {
-    while (this.at < this.format.length && this.format[this.at] !== '\0') {
-      spend(8);
-      const option = (this.option = this.format[this.at++]);
-      if (option === '<' || option === '>') {
-        this.isLittleEndian = option === '<';
-      } else if (option === '!') {
-        const alignment = (this.alignment = this.readCount(DEFAULT_ALIGNMENT));
-        if (alignment === 0 || alignment & (alignment - 1))
-          throw new LuaError(`alignment ${alignment} is not a power of 2`);
-      } else if (option !== ' ') {
-        this.size = this.readSize(option);
-        return true;
-      }
-    }
-    return false;
-  }
-
-  /** The bytes to skip before this field, if it would otherwise start at `offset`. */
-  padding(offset: number): number {
-    if (this.size === 0 || this.option === 'c') return 0;
-    const boundary = Math.min(this.size, this.alignment);
-    return (boundary - (offset & (boundary - 1))) & (boundary - 1);
-  }
-
-  private readSize(option: string): number {
-    switch (option) {
-      case 'b':
-      case 'B':
-      case 'x':
-        return 1;
-      case 'h':
-      case 'H':
-        return 2;
-      case 'f':
-        return 4;
-      case 'd':
-      case 'l':
-      case 'L':
-      case 'T':
-        return 8;
-      case 's':
-        return 0;
-      case 'c':
-        return this.readCount(1);
-      case 'i':
-      case 'I': {
-        const size = this.readCount(4);
-        if (size <= MAX_INTEGER_BYTES) return size;
-        throw new LuaError(`integral size ${size} is larger than limit of ${MAX_INTEGER_BYTES}`);
-      }
-      default:
-        if (!this.isStrict && /[a-z\d]/i.test(option)) return 0;
-        throw new ArgumentError(1, `invalid format option '${option}'`);
-    }
-  }
-
-  private readCount(fallback: number): number {
-    const { format } = this;
-    let count: number | undefined;
-    for (; this.at < format.length && format[this.at] >= '0' && format[this.at] <= '9'; this.at++) {
-      spend(1);
-      count = (count ?? 0) * 10 + Number(format[this.at]);
-      if (count >= 2 ** 31) throw new LuaError('integral size overflow');
-    }
-    return count ?? fallback;
-  }
+function checkField({ kind, text }: Field): void {
+  spend(8);
+  if (kind === 'fault') throw new LuaError(text);
+  if (kind === 'unknown') throw new ArgumentError(1, `invalid format option '${text}'`);
 }
 
-function packField({ option, size, isLittleEndian }: Layout, value: LuaValue, position: number): string {
-  if (option === 's') return `${checkString(value, position)}\0`;
-  if (option === 'c') {
+function packField({ kind, size, isLittleEndian }: Field, value: LuaValue, position: number): string {
+  if (kind === 'string') return `${checkString(value, position)}\0`;
+  if (kind === 'chars') {
     const text = checkString(value, position);
     if (text.length < size) throw new ArgumentError(position + 1, 'string too short');
     return size === 0 ? text : textBetween(text, 0, size);
   }
   const number = checkNumber(value, position);
-  if (option === 'f' || option === 'd') return floatToBytes(number, size, isLittleEndian);
+  if (kind === 'float') return floatToBytes(number, size, isLittleEndian);
   return integerToBytes(
     number >= 2 ** 63 ? Math.min(number, 2 ** 64) : truncate(number),
     size,
@@ -113,71 +32,79 @@ function packField({ option, size, isLittleEndian }: Layout, value: LuaValue, po
 }
 
 /** `pack` reports a missing value as nil. */
-function missingValue({ option }: Layout, position: number): ArgumentError {
-  const error = wrongType(position, option === 's' || option === 'c' ? 'string' : 'number', undefined);
+function missingValue({ kind }: Field, position: number): ArgumentError {
+  const error = wrongType(position, kind === 'string' || kind === 'chars' ? 'string' : 'number', undefined);
   error.argumentCount = position;
   return error;
 }
 
 function pack(...args: LuaValue[]): string {
-  const layout = new Layout(args[0], true);
   let packed = '';
-  for (let position = 1; layout.next();) {
-    const padding = layout.padding(packed.length);
-    if (padding > 0) packed += '\0'.repeat(padding);
-    if (layout.option === 'x') packed += '\0';
-    else if (position < args.length) packed += packField(layout, args[position], ++position);
-    else throw missingValue(layout, position + 1);
+  let position = 1;
+  for (const field of fieldsOf(checkString(args[0], 1))) {
+    checkField(field);
+    if (field.boundary > 1) packed += '\0'.repeat(paddingBefore(field, packed.length));
+    if (field.kind === 'pad') packed += '\0';
+    else if (position < args.length) packed += packField(field, args[position], ++position);
+    else throw missingValue(field, position + 1);
   }
   return joined(packed);
 }
 
+function checkRoom(dataLength: number, start: number, size: number): void {
+  if (start < 0 || size < 0 || start + size > dataLength) throw new ArgumentError(2, 'data string too short');
+}
+
 function unpack(format: LuaValue, packed: LuaValue, start: LuaValue): Results {
-  const layout = new Layout(format, true);
+  const fields = fieldsOf(checkString(format, 1));
   const data = checkString(packed, 2);
+  const { length } = data;
   let at = checkInteger(start, 3, 1) - 1;
   if (at === -1) throw new ArgumentError(3, 'offset must be 1 or greater');
+  if (format !== '') checkRoom(length, at, 0);
   const values: LuaValue[] = [];
-  const claim = (size: number): number => {
-    if (at < 0 || size < 0 || at + size > data.length) throw new ArgumentError(2, 'data string too short');
-    return (at += size) - size;
-  };
-  if (format !== '') claim(0);
-  while (layout.next()) {
-    at += layout.padding(at);
-    const { option, size, isLittleEndian } = layout;
-    const from = claim(size);
+  for (const field of fields) {
+    checkField(field);
+    const { kind, size, isLittleEndian } = field;
+    const from = at + paddingBefore(field, at);
+    checkRoom(length, from, size);
+    at = from + size;
     if (values.length + 4 > MAX_VALUES) throw new LuaError('stack overflow (too many results)');
-    if (option === 'f' || option === 'd') {
+    if (kind === 'float') {
       values.push(floatFromBytes(data, from, size, isLittleEndian));
-    } else if (option === 's') {
+    } else if (kind === 'string') {
       at = data.indexOf('\0', from) + 1;
       if (at === 0) throw new LuaError('unfinished string in data');
       spend((at - from) >> 4);
       values.push(textBetween(data, from, at - 1));
-    } else if (option === 'c') {
-      if (size === 0) {
-        const length = toNumber(values.pop());
-        if (length === undefined) throw new LuaError("format 'c0' needs a previous size");
-        claim(truncate(length));
-      }
+    } else if (kind === 'chars') {
+      if (size === 0) at += sizeFrom(values.pop(), length, from);
       values.push(textBetween(data, from, at));
-    } else if (option !== 'x') {
-      values.push(integerFromBytes(data, from, size, isLittleEndian, option >= 'a'));
+    } else if (kind !== 'pad') {
+      values.push(integerFromBytes(data, from, size, isLittleEndian, kind === 'signed'));
     }
   }
   values.push(at + 1);
   return values;
 }
 
+/** `c0` takes its size from the value before it. */
+function sizeFrom(previous: LuaValue, dataLength: number, start: number): number {
+  const number = toNumber(previous);
+  if (number === undefined) throw new LuaError("format 'c0' needs a previous size");
+  checkRoom(dataLength, start, truncate(number));
+  return truncate(number);
+}
+
 function size(format: LuaValue): number {
-  const layout = new Layout(format, false);
   let total = 0;
-  while (layout.next()) {
-    if (layout.option === 's') throw new ArgumentError(1, "option 's' has no fixed size");
-    if (layout.option === 'c' && layout.size === 0)
+  for (const field of fieldsOf(checkString(format, 1))) {
+    if (field.kind === 'unknown' && /[a-z\d]/i.test(field.text)) continue;
+    checkField(field);
+    if (field.kind === 'string') throw new ArgumentError(1, "option 's' has no fixed size");
+    if (field.kind === 'chars' && field.size === 0)
       throw new ArgumentError(1, "option 'c0' has no fixed size");
-    total += layout.padding(total) + layout.size;
+    total += paddingBefore(field, total) + field.size;
   }
   return total;
 }

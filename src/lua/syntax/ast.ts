@@ -17,7 +17,7 @@ export interface Variable {
 export type ArithmeticOperator = '+' | '-' | '*' | '/' | '%' | '^';
 export type OrderOperator = '<' | '<=' | '>' | '>=';
 export type BinaryOperator = ArithmeticOperator | OrderOperator | '..' | '==' | '~=' | 'and' | 'or';
-export type UnaryOperator = '-' | 'not' | '#';
+type UnaryOperator = '-' | 'not' | '#';
 
 export interface FunctionNode {
   kind: 'function';

@@ -20,7 +20,7 @@ const PLAIN_LONG_TEXT = /[^\r\n\]]*/y;
 const BRACKET = /\[=*|\]=*/y;
 const DECIMAL_ESCAPE = /\d{1,3}/y;
 
-export interface Token {
+interface Token {
   /** A keyword or symbol as written, or `<name>`, `<string>`, `<number>` or `<eof>`. */
   type: string;
   value: string;
