@@ -43,8 +43,8 @@ export class Dispatcher {
 
   /** Runs a command of a transaction or a script, or a blocked one again. It never throws. */
   run(ctx: Context, command: Command, args: Args, reply: Reply): void {
-    const denial = ctx.client.user.isRestricted && this.engine.acl.checkAgain(ctx, command, args);
-    if (denial) this.refuse(ctx.client, command, reply, `NOPERM ${denial}`);
+    const refusal = ctx.client.user.isRestricted && this.engine.acl.refusalWithin(ctx, command, args);
+    if (refusal) this.refuse(ctx.client, command, reply, refusal);
     else this.perform(ctx, command, args, reply, ctx.mayBlock);
   }
 

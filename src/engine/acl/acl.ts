@@ -8,7 +8,7 @@ import type { Engine } from '../engine.ts';
 import { CommandError, failure } from '../errors.ts';
 import { readUsers } from './file.ts';
 import { DenialLog, type Incident } from './log.ts';
-import { RuleError, Rules, SPACE_OR_ZERO } from './rules.ts';
+import { RuleError, Rules, SPACE_OR_ZERO, UNKNOWN_NAME } from './rules.ts';
 import { Selector, type Denial } from './selector.ts';
 import { hashOf, User, type Profile } from './user.ts';
 
@@ -94,8 +94,11 @@ export class Acl {
       this.put(name, this.rules.apply(this.rules.blankProfile(), rules));
     } catch (error) {
       if (!(error instanceof RuleError)) throw error;
-      const shown = error.rule?.replace(/^([<>]).*/s, '$1...');
-      throw refuse(shown === undefined ? error.message : `error in the rule '${shown}': ${error.message}`);
+      const { rule, message } = error;
+      if (rule === undefined) throw refuse(message);
+      // Any rule that names no command may be a mistyped password.
+      const shown = message === UNKNOWN_NAME ? `the rule '${rule}'` : `rule ${error.position + 1}`;
+      throw refuse(`error in ${shown}: ${message}`);
     }
     this.definedNames.add(name);
   }
@@ -159,13 +162,14 @@ export class Acl {
     return denial && explain(denial, client.user, command);
   }
 
-  /** The same for a call that was allowed when it was queued, or when it blocked. */
-  checkAgain(ctx: Context, command: Command, args: Args): string | undefined {
+  /** The whole error, if any, for a call that a script makes, that was queued, or that had blocked. */
+  refusalWithin(ctx: Context, command: Command, args: Args): string | undefined {
     const { client } = ctx;
-    if (ctx !== client.context) return this.check(client, command, args, 'lua');
-    if (ctx.mayBlock) return this.check(client, command, args, 'toplevel');
-    const denial = this.deny(client, command, args, 'multi');
-    return denial && `${RULES_CHANGED} ${LOST_RIGHTS[denial.reason]}`;
+    const context = ctx !== client.context ? 'lua' : ctx.mayBlock ? 'toplevel' : 'multi';
+    const denial = this.deny(client, command, args, context);
+    if (!denial) return undefined;
+    if (context === 'multi') return `NOPERM ${RULES_CHANGED} ${LOST_RIGHTS[denial.reason]}`;
+    return `${context === 'lua' ? 'ERR ACL failure in script:' : 'NOPERM'} ${explain(denial, client.user, command)}`;
   }
 
   private deny(

@@ -33,7 +33,8 @@ export function readUsers(path: string, rules: Rules): Map<string, Profile> {
       complaints += `${place} should start with user keyword followed by the username. `;
     else if (SPACE_OR_ZERO.test(name))
       complaints += `${place}: username '${name}' contains invalid characters. `;
-    else if (profiles.has(name)) complaints += `Duplicate user '${name}' found on line ${index + 1}. `;
+    else if (profiles.has(name))
+      complaints += `WARNING: Duplicate user '${name}' found on line ${index + 1}. `;
     else {
       const profile = rules.blankProfile();
       profiles.set(name, profile);

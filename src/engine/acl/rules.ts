@@ -14,6 +14,8 @@ const SYNTAX_ERROR = 'Syntax error';
 export class RuleError extends Error {
   /** Absent if the rules could not even be told apart. */
   rule: string | undefined = undefined;
+  /** Its index among the rules. */
+  position = 0;
 }
 
 function patternAfterAll(noun: 'keys' | 'channels'): RuleError {
@@ -103,11 +105,11 @@ export class Rules {
 
   /** Changes the profile and returns it. Throws a RuleError, after which the profile is half changed. */
   apply(profile: Profile, words: readonly string[]): Profile {
-    for (const rule of joinSelectors(words)) {
+    for (const [position, rule] of joinSelectors(words).entries()) {
       try {
         this.applyToUser(profile, rule);
       } catch (error) {
-        if (error instanceof RuleError) error.rule = rule;
+        if (error instanceof RuleError) Object.assign(error, { rule, position });
         throw error;
       }
     }

@@ -69,7 +69,7 @@ const SECTIONS: Record<string, Section> = {
   Stats: ({ stats, pubsub, tracking, moment: { nowMs } }) => ({
     total_connections_received: stats.connectionsReceived,
     total_commands_processed: stats.commandsRun,
-    instantaneous_ops_per_sec: Math.round(stats.commandRate.perSecond(nowMs, stats.commandsRun)),
+    instantaneous_ops_per_sec: Math.floor(stats.commandRate.perSecond(nowMs, stats.commandsRun)),
     total_net_input_bytes: stats.bytesReceived,
     total_net_output_bytes: stats.bytesSent,
     instantaneous_input_kbps: (stats.inputRate.perSecond(nowMs, stats.bytesReceived) / 1024).toFixed(2),

@@ -15,8 +15,6 @@ const SECRETS = new Map<string, (index: number, args: Args) => boolean>([
     (index, args) => index > 6 && (follows('auth', 1, index, args) || follows('auth2', 2, index, args)),
   ],
   ['acl|setuser', (index) => index > 1],
-  ['acl|getuser', (index) => index > 1],
-  ['acl|deluser', (index) => index > 1],
   ['config|set', (index, args) => index > 2 && SECRET_DIRECTIVE.test(keyword(args[index - 1]))],
 ]);
 
