@@ -50,6 +50,30 @@ describeAgainstRedis('scripting', (sides) => {
     expectSameReplies(sides, protocol, FUNCTION_COMMANDS),
   );
 
+  it("restores each other's libraries", async () => {
+    const load = (name: string, functionName: string) => [
+      'FUNCTION',
+      'LOAD',
+      `#!lua name=${name}\nredis.register_function('${functionName}', function() return '${name.repeat(20)}' end)`,
+    ];
+    const flush = ['FUNCTION', 'FLUSH'];
+    const payloads = await onBoth(sides, async ({ control }) => {
+      await control.pipeline([flush, load('one', 'f'), load('two', 'g')]);
+      return (await control.value('FUNCTION', 'DUMP')) as string;
+    });
+    const commands = payloads.flatMap((payload) =>
+      [[], ['APPEND'], ['REPLACE'], ['FLUSH']].flatMap((policy) =>
+        [load('one', 'h'), load('other', 'g'), load('other', 'h')].flatMap((existing) => [
+          flush,
+          existing,
+          ['FUNCTION', 'RESTORE', payload, ...policy],
+          ...['f', 'g', 'h'].map((name) => ['FCALL', name, '0']),
+        ]),
+      ),
+    );
+    await expectSameReplies(sides, 2, commands);
+  });
+
   it('counts each error once', async () => {
     const [ours, theirs] = await onBoth(sides, async ({ control }) => {
       await control.pipeline([...FIXTURES, ['CONFIG', 'RESETSTAT'], ...SCRIPTS.flatMap(WAYS_TO_RUN.EVAL)]);

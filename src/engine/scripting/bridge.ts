@@ -59,7 +59,7 @@ export class Bridge {
     if (typeof args === 'string') return this.failure(tagged('err', `ERR ${args}`));
     const command = site.command ?? this.find(context, args, site);
     if (!command) return this.refuse(context, undefined, 'ERR Unknown Redis command called from script');
-    const refusal = this.refusal(command, args.length);
+    const refusal = this.refusal(context, command, args);
     if (refusal !== undefined) return this.refuse(context, command, refusal);
 
     if (command.isWrite) this.refusesGrowth = false;
@@ -73,15 +73,19 @@ export class Bridge {
   permits(values: LuaValue[]): boolean {
     const args = this.words(values, ANY_SITE);
     if (typeof args === 'string') throw apiError(args);
-    if (!this.context?.engine.commands.find(args))
-      throw apiError('Invalid command passed to redis.acl_check_cmd()');
-    // Every client is the default user, who may run anything.
-    return true;
+    const { context } = this;
+    const command = context?.engine.commands.find(args);
+    if (!context || !command) throw apiError('Invalid command passed to redis.acl_check_cmd()');
+
+    spend(SLOW_CALL_COST);
+    return !context.client.user.denial(command, args);
   }
 
-  private refusal(command: Command, wordCount: number): string | undefined {
-    if (!command.accepts(wordCount)) return 'ERR Wrong number of args calling Redis command from script';
+  private refusal({ client, engine }: Context, command: Command, args: Slice[]): string | undefined {
+    if (!command.accepts(args.length)) return 'ERR Wrong number of args calling Redis command from script';
     if (!command.isForScripts) return 'ERR This Redis command is not allowed from script';
+    const denial = client.user.isRestricted && engine.acl.check(client, command, args, 'lua');
+    if (denial) return `ERR ACL failure in script: ${denial}`;
     if (this.isReadOnly && (command.isWrite || command.has('may_replicate'))) {
       return 'ERR Write commands are not allowed from read-only scripts.';
     }

@@ -16,6 +16,7 @@ import { countedKeys } from '../commands/key-specs.ts';
 import { replyWith, statusSet, type Structured } from '../commands/structured-reply.ts';
 import { CommandError, failure, quoted, wrongSubcommandArity } from '../errors.ts';
 import type { Library } from './libraries.ts';
+import { readLibraries, writeLibraries } from './library-payload.ts';
 
 const RUN: readonly Flag[] = ['noscript', 'stale', 'skip_monitor', 'no_mandatory_keys'];
 const SHA_LENGTH = 40;
@@ -129,11 +130,36 @@ const list: Handler = ({ engine }, args, reply) => {
   );
 };
 
+const restore: Handler = (ctx, args, reply) => {
+  if (args.length > 4) throw wrongSubcommandArity(args);
+  const policy = args.length > 3 ? keyword(args[3]) : 'append';
+  if (policy !== 'append' && policy !== 'replace' && policy !== 'flush') {
+    throw failure('Wrong restore policy given, value should be either FLUSH, APPEND or REPLACE.');
+  }
+  const {
+    config,
+    scripting: { libraries },
+  } = ctx.engine;
+  libraries.restore(readLibraries(args[2], config.settings['proto-max-bulk-len']), policy);
+  ctx.changedData();
+  // Whoever follows the journal may be a Redis that is older than the payload.
+  if (ctx.engine.journal.isFollowed) {
+    ctx.propagateAs('FUNCTION', 'RESTORE', writeLibraries(libraries.byName.values(), false), 'FLUSH');
+  }
+  reply.ok();
+};
+
 const functions = container('FUNCTION', [
   command('DELETE library', { arity: 3, flags: ['write', 'noscript'] }, (ctx, args, reply) => {
     if (!ctx.engine.scripting.libraries.delete(args[2].text())) throw failure('Library not found');
     ctx.changedData();
     reply.ok();
+  }),
+
+  command('DUMP', { arity: 2, flags: ['noscript'] }, ({ engine }, _args, reply) => {
+    reply.bulk(
+      writeLibraries(engine.scripting.libraries.byName.values(), engine.config.settings.rdbcompression),
+    );
   }),
 
   command('FLUSH [ASYNC|SYNC]', { arity: -2, flags: ['write', 'noscript'] }, (ctx, args, reply) => {
@@ -158,6 +184,12 @@ const functions = container('FUNCTION', [
       ctx.changedData();
       reply.text(name);
     },
+  ),
+
+  command(
+    'RESTORE payload [FLUSH|APPEND|REPLACE]',
+    { arity: -3, flags: ['write', 'denyoom', 'noscript'] },
+    restore,
   ),
 
   command('STATS', { arity: 2, flags: ['noscript', 'allow_busy'] }, ({ engine }, _args, reply) => {

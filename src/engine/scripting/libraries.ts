@@ -19,6 +19,10 @@ import { BAD_NAME, isValidName, readRegistration, type LibraryFunction } from '.
 import { messageOf, sourceText, type Runner } from './runner.ts';
 
 const LOAD_TIME_MS = 500;
+const RESTORE_TIME_MS = 10_000;
+const TIMEOUT = 'ERR FUNCTION LOAD timeout';
+
+export type RestorePolicy = 'append' | 'replace' | 'flush';
 
 export interface Library {
   readonly name: string;
@@ -51,25 +55,22 @@ export class Libraries {
 
   /** Changes nothing unless the whole library loads. */
   load(code: Slice, mayReplace: boolean): Library {
-    const source = sourceText(code);
-    const { engine, name, body } = readLibraryHeader(source);
-    if (!isValidName(name)) throw failure(BAD_NAME);
-    if (engine.toLowerCase() !== 'lua') throw failure(`Engine '${engine}' not found`);
-    const replaced = this.byName.get(name);
-    if (replaced && !mayReplace) throw failure(`Library '${name}' already exists`);
-
-    const library: Library = { name, source, functions: new Map() };
-    this.evaluate(library, body);
-    if (library.functions.size === 0) throw failure('No functions registered');
-    for (const [key, registered] of library.functions) {
-      if (this.functions.has(key) && !replaced?.functions.has(key)) {
-        throw failure(`Function ${registered.name} already exists`);
-      }
-    }
-    this.delete(name);
-    this.byName.set(name, library);
-    for (const [key, registered] of library.functions) this.functions.set(key, registered);
+    const library = this.build(code, LOAD_TIME_MS, mayReplace ? undefined : this.byName);
+    this.install([library], 'replace');
     return library;
+  }
+
+  /** Loads libraries that were saved: all of them or none. */
+  restore(codes: Iterable<Slice>, policy: RestorePolicy): void {
+    const deadlineMs = performance.now() + RESTORE_TIME_MS;
+    const built = new Map<string, Library>();
+    for (const code of codes) {
+      const timeMs = deadlineMs - performance.now();
+      if (timeMs <= 0) throw failure(`Error registering functions: ${TIMEOUT}`);
+      const library = this.build(code, timeMs, built);
+      built.set(library.name, library);
+    }
+    this.install([...built.values()], policy);
   }
 
   delete(name: string): boolean {
@@ -77,8 +78,39 @@ export class Libraries {
     return this.byName.delete(name);
   }
 
+  private build(code: Slice, timeMs: number, taken: Map<string, Library> | undefined): Library {
+    const source = sourceText(code);
+    const { engine, name, body } = readLibraryHeader(source);
+    if (!isValidName(name)) throw failure(BAD_NAME);
+    if (engine.toLowerCase() !== 'lua') throw failure(`Engine '${engine}' not found`);
+    if (taken?.has(name)) throw failure(`Library '${name}' already exists`);
+    const library: Library = { name, source, functions: new Map() };
+    this.evaluate(library, body, timeMs);
+    if (library.functions.size === 0) throw failure('No functions registered');
+    return library;
+  }
+
+  private install(arriving: Library[], policy: RestorePolicy): void {
+    const leaving =
+      policy === 'flush'
+        ? [...this.byName.values()]
+        : arriving.flatMap(({ name }) => this.byName.get(name) ?? []);
+    if (policy === 'append' && leaving.length > 0) throw failure(`Library ${leaving[0].name} already exists`);
+    const freed = new Set(leaving.flatMap(({ functions }) => [...functions.keys()]));
+    const added = new Map<string, LibraryFunction>();
+    for (const [key, registered] of arriving.flatMap(({ functions }) => [...functions])) {
+      if (added.has(key) || (this.functions.has(key) && !freed.has(key))) {
+        throw failure(`Function ${registered.name} already exists`);
+      }
+      added.set(key, registered);
+    }
+    for (const { name } of leaving) this.delete(name);
+    for (const library of arriving) this.byName.set(library.name, library);
+    for (const [key, registered] of added) this.functions.set(key, registered);
+  }
+
   /** Runs a library's own code, which sees a `redis` that can register functions and reach no data. */
-  private evaluate(library: Library, body: string): void {
+  private evaluate(library: Library, body: string, timeMs: number): void {
     const { runner, logger } = this;
     const environment = (this.environment ??= createEnvironment(
       { redis: createRedisTable(runner.bridge, logger), pcall },
@@ -96,14 +128,12 @@ export class Libraries {
     const runningApi = entries[slot];
     entries[slot] = loadingApi;
     this.loading = library;
-    startBudget({ ...runner.limits(), timeMs: LOAD_TIME_MS });
+    startBudget({ ...runner.limits(), timeMs });
     try {
       main();
     } catch (thrown) {
       const isTimeout = thrown instanceof LimitError && thrown.limit === 'time';
-      throw failure(
-        `Error registering functions: ${isTimeout ? 'ERR FUNCTION LOAD timeout' : messageOf(settle(thrown))}`,
-      );
+      throw failure(`Error registering functions: ${isTimeout ? TIMEOUT : messageOf(settle(thrown))}`);
     } finally {
       entries[slot] = runningApi;
       this.loading = undefined;

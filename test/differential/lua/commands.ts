@@ -144,6 +144,17 @@ EVAL error('x') 0
 EVAL return·redis.call('select',2) 0
 GET count
 EXEC
+ACL SETUSER scripter on nopass ~a* +@scripting +get +auth +@transaction
+AUTH scripter any
+EVAL return·redis.call('get','b') 0
+EVAL return·redis.pcall('set','a',1) 0
+EVAL return{redis.acl_check_cmd('get','a'),redis.acl_check_cmd('get','b'),redis.acl_check_cmd('del','a'),redis.acl_check_cmd('get'),redis.acl_check_cmd('eval')} 0
+MULTI
+EVAL return·redis.pcall('get','b') 0
+GET a
+EXEC
+AUTH default any
+ACL DELUSER scripter
 CONFIG SET maxmemory 1
 EVAL return·redis.call('set','a',1) 0
 EVAL return·redis.call('get','count') 0
@@ -180,6 +191,9 @@ FUNCTION LIST LIBRARYNAME
 FUNCTION LIST WITHCODE WITHCODE
 FUNCTION STATS
 FUNCTION KILL
+FUNCTION RESTORE x
+FUNCTION RESTORE x y
+FUNCTION RESTORE x FLUSH y
 FUNCTION LOAD x y
 FUNCTION LOAD return
 FUNCTION LOAD #!lua·name=a
