@@ -119,7 +119,15 @@ const groups = (): Group[] => [
     'shutdown-on-sigint=default, shutdown-on-sigterm=default',
   ],
   [
-    wordsLike(/^[\d.]*$/, 'Invalid latency-tracking-info-percentiles parameters'),
+    refusing(
+      wordsLike(/^(-?\d+(\.\d+)?)?$/, 'Invalid latency-tracking-info-percentiles parameters'),
+      (text) =>
+        text
+          .split(' ')
+          .map(Number)
+          .some((percent) => percent < 0 || percent > 100),
+      'latency-tracking-info-percentiles parameters should sit between [0.0,100.0]',
+    ),
     'latency-tracking-info-percentiles=50 99 99.9',
   ],
   [
