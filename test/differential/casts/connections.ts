@@ -7,13 +7,15 @@ const password = (draw: Draw) => draw.pick(['secret', 'secret', 'wrong', '']);
 const user = (draw: Draw) => draw.pick(['default', 'default', 'nobody']);
 const onOrOff = (draw: Draw) => draw.pick(['ON', 'OFF']);
 const nothing = () => [];
-const isCutOffBeforeAuth = (command: Command) => command.length > 10;
+
+/** Eleven words end a connection before AUTH. Redis checks a name only up to a NUL, and the engine all of it. */
+const unfit = (command: Command) => command.length > 10 || command.some((word) => word.includes('\0'));
 
 /** No MULTI: Redis 7.2 leaves a failed AUTH out of EXEC's reply, which no client can then read. */
 const connection: Family = {
   HELLO: {
     weight: 4,
-    unfit: isCutOffBeforeAuth,
+    unfit,
     args: (draw) =>
       draw.maybe(
         [
@@ -30,16 +32,16 @@ const connection: Family = {
   SELECT: (draw) => draw.database(),
   INCR: () => 'counter',
   GET: () => 'missing',
-  'CLIENT SETNAME': name,
+  'CLIENT SETNAME': { args: name, unfit },
   'CLIENT GETNAME': { weight: 2, args: nothing },
-  'CLIENT SETINFO': (draw) => [draw.pick(['LIB-NAME', 'LIB-VER', 'OTHER']), name(draw)],
+  'CLIENT SETINFO': { args: (draw) => [draw.pick(['LIB-NAME', 'LIB-VER', 'OTHER']), name(draw)], unfit },
   'CLIENT NO-EVICT': { weight: 0.5, args: onOrOff },
   'CLIENT NO-TOUCH': { weight: 0.5, args: onOrOff },
   'CLIENT UNPAUSE': { weight: 0.2, args: nothing },
   'CLIENT NOSUCH': { weight: 0.3, args: (draw) => draw.maybe(draw.member()) },
   'CLIENT KILL ID 999999999': {
     weight: 0.5,
-    unfit: isCutOffBeforeAuth,
+    unfit,
     args: (draw) =>
       draw.options(['TYPE', draw.pick(['normal', 'pubsub', 'x'])], ['SKIPME', draw.pick(['yes', 'x'])]),
   },
