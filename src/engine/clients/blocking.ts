@@ -74,6 +74,13 @@ export class Blocking implements KeyObserver {
     return this.waiters.keyCount;
   }
 
+  /** How many keys have a waiter that fails if the key goes. */
+  get neededKeyCount(): number {
+    if (this.needingKeys === 0) return 0;
+    const lines = this.engine.keyspace.databases.flatMap((db) => [...this.waiters.entries(db)]);
+    return lines.filter(([, waiters]) => [...waiters].some((waiter) => waiter.needsKey)).length;
+  }
+
   get hasReadyKeys(): boolean {
     return this.ready.size > 0;
   }
