@@ -46,6 +46,11 @@ export class Boxes {
     return id;
   }
 
+  /** Puts in a box's place something that stands for it. */
+  replace(id: number, box: Box): void {
+    this.boxes[id] = box;
+  }
+
   release(id: number): void {
     const box = this.get(id);
     this.boxes[id] = undefined;

@@ -8,12 +8,21 @@ import type { Keyspace } from './keyspace.ts';
 import { isVolatile, NAME_OFFSET, readDeadlineMs } from './record.ts';
 import type { Value, ValueType } from './value.ts';
 
+/** How a snapshot keeps hold of a table's keys as they were. It follows the table through SWAPDB. */
+export interface Keeper {
+  /** The key, which may not exist yet, is about to be changed or removed. */
+  beforeChange(entry: Entry): void;
+  /** The table has been flushed. The keeper calls `release` when it has done with it. */
+  inherit(release: () => void): void;
+}
+
 /** One numbered set of keys. A key is looked up either to read or to write, and an expired one is never found. */
 export class Database {
   readonly keyspace: Keyspace;
   readonly index: number;
   table: HashTable;
   deadlines: DeadlineHeap;
+  keeper: Keeper | undefined = undefined;
 
   constructor(keyspace: Keyspace, index: number) {
     this.keyspace = keyspace;
@@ -62,6 +71,7 @@ export class Database {
   /** Looks up a key of any type to write it. The entry may not exist yet. */
   claim(key: Slice): Entry {
     const entry = this.locate(key);
+    this.keeper?.beforeChange(entry);
     if (entry.exists) this.touch(entry);
     return entry;
   }
@@ -113,6 +123,7 @@ export class Database {
   swapWith(other: Database): void {
     [this.table, other.table] = [other.table, this.table];
     [this.deadlines, other.deadlines] = [other.deadlines, this.deadlines];
+    [this.keeper, other.keeper] = [other.keeper, this.keeper];
   }
 
   private touch(entry: Entry): void {

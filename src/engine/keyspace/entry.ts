@@ -13,6 +13,7 @@ import {
   NAME_OFFSET,
   readDeadlineMs,
   readExactDeadline,
+  SAVED,
   TRAILER_SIZE,
   TYPE_MASK,
   TYPE_NAMES,
@@ -30,8 +31,10 @@ const BOX_ID_SIZE = 4;
 export class Entry implements Region {
   readonly db: Database;
   readonly key: Slice;
-  private readonly hash: number;
+  readonly hash: number;
   ref: Ref = 0;
+  /** SAVED if a record that is created through this handle is to have that flag. */
+  private birthFlags = 0;
   private page: Page = NO_PAGE;
   private base = 0;
   bytes: Buffer = NO_PAGE.bytes;
@@ -88,6 +91,16 @@ export class Entry implements Region {
     return (this.flags & VOLATILE) !== 0;
   }
 
+  /** Whether the running snapshot is to pass this key over. It can be set before the key exists. */
+  get isSaved(): boolean {
+    return this.exists && (this.flags & SAVED) !== 0;
+  }
+
+  set isSaved(isSaved: boolean) {
+    this.birthFlags = isSaved ? SAVED : 0;
+    if (this.exists) this.flags = (this.flags & ~SAVED) | this.birthFlags;
+  }
+
   get deadline(): Int64 | undefined {
     return this.isVolatile ? readExactDeadline(this.page, this.ref) : undefined;
   }
@@ -98,7 +111,12 @@ export class Entry implements Region {
   }
 
   get box(): Box | undefined {
-    return this.flags & BOXED ? this.db.keyspace.boxes.get(this.bytes.readInt32LE(this.start)) : undefined;
+    return this.flags & BOXED ? this.db.keyspace.boxes.get(this.boxId) : undefined;
+  }
+
+  /** For a boxed key. It goes with the value when that is renamed or moved. */
+  get boxId(): number {
+    return this.bytes.readInt32LE(this.start);
   }
 
   /** The bytes that the key holds in the arena. */
@@ -120,14 +138,14 @@ export class Entry implements Region {
     if (isNew) {
       this.locate(db.table.add(this.hash, sizeWithTrailer));
       this.access = db.keyspace.access.initial();
-      this.flags = type;
+      this.flags = this.birthFlags | type;
       writeElement(key, this.bytes, this.base + NAME_OFFSET);
     } else {
       const ref = refit(db.table.arena, this.ref, sizeWithTrailer);
       this.releaseBox();
       if (deadline === undefined) this.persist();
       if (ref !== this.ref) this.moveTo(ref, this.valueOffset());
-      this.flags = (this.flags & VOLATILE) | type;
+      this.flags = (this.flags & (VOLATILE | SAVED)) | type;
     }
     this.start = writePrefix(length, this.bytes, this.base + this.valueOffset());
     this.end = this.start + length;
@@ -178,8 +196,8 @@ export class Entry implements Region {
   }
 
   /** Overwrites this key with another key's value and type. Its box, if it has one, is moved here. */
-  takeValue(source: Entry, deadline: Int64 | undefined): void {
-    this.reset(source.type, source.end - source.start, deadline);
+  takeValue(source: Entry, deadline: Int64 | undefined, announces = true): void {
+    this.reset(source.type, source.end - source.start, deadline, announces);
     source.value().copyTo(this.bytes, this.start);
     this.flags |= source.flags & (ENCODING_MASK | BOXED);
     source.flags &= ~BOXED;
@@ -235,7 +253,7 @@ export class Entry implements Region {
 
   /** For a value that is about to be overwritten or freed. */
   releaseBox(): void {
-    if (this.flags & BOXED) this.db.keyspace.boxes.release(this.bytes.readInt32LE(this.start));
+    if (this.flags & BOXED) this.db.keyspace.boxes.release(this.boxId);
   }
 
   private valueOffset(): number {

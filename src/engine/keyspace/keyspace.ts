@@ -17,6 +17,9 @@ import { Eviction } from './eviction.ts';
 import { Expiry } from './expiry.ts';
 import type { Value } from './value.ts';
 
+/** The index of a database that no client sees. */
+export const UNNUMBERED = -1;
+
 export interface KeyspaceServices {
   readonly settings: Settings;
   readonly clock: Clock;
@@ -50,6 +53,8 @@ export class Keyspace {
   newborn: Value | undefined = undefined;
   /** How many commands have changed data. */
   changes = 0;
+  /** The snapshot that is being taken. While there is one, the arena cannot be dropped. */
+  snapshot: { abandon(): void } | undefined = undefined;
   private peakBytes = 0;
   private observers: readonly KeyObserver[] = [];
   private readonly journal: Journal;
@@ -66,7 +71,7 @@ export class Keyspace {
     this.eviction = new Eviction(this, chores);
     this.compaction = new Compaction(this, chores);
     this.databases = Array.from({ length: settings.databases }, (_, index) => new Database(this, index));
-    this.drafts = new Database(this, -1);
+    this.drafts = new Database(this, UNNUMBERED);
   }
 
   /** The bytes that the data takes. */
@@ -94,13 +99,14 @@ export class Keyspace {
   }
 
   report(db: Database, key: Slice, event: KeyEvent): void {
-    if (this.observers.length === 0 || db === this.drafts) return;
+    if (this.observers.length === 0 || db.index === UNNUMBERED) return;
     const name = key.text();
     for (const observer of this.observers) observer.keyEvent(db, name, event);
   }
 
   /** Removes a key on the engine's own account, which no command will repeat. */
   drop(entry: Entry, event: 'expired' | 'evicted'): void {
+    entry.db.keeper?.beforeChange(entry);
     entry.remove();
     this.report(entry.db, entry.key, event);
     this.journal.append(entry.db.index, ['DEL', entry.key]);
@@ -124,8 +130,16 @@ export class Keyspace {
   flush(databases: readonly Database[]): void {
     for (const db of databases)
       for (const observer of this.observers) observer.databaseReplaced?.(db, undefined);
-    if (this.databases.every((db) => db.size === 0 || databases.includes(db))) this.startOver();
+    const leavesNothing = this.databases.every((db) => db.size === 0 || databases.includes(db));
+    if (leavesNothing && !this.snapshot) this.startOver();
     else for (const db of databases) this.empty(db);
+  }
+
+  /** Frees a database that is none of `databases`, with all that it holds. */
+  release(db: Database): void {
+    db.deadlines.release();
+    const releaseBox = (ref: Ref): void => new Entry(db, db.table.nameOf(ref), 0, ref).releaseBox();
+    this.boxes.discard({ releaseSome: () => db.table.releaseSome(releaseBox) });
   }
 
   /** Clears away what a command left half made. */
@@ -137,6 +151,7 @@ export class Keyspace {
 
   close(): void {
     this.expiry.close();
+    this.snapshot?.abandon();
     this.startOver();
   }
 
@@ -150,8 +165,7 @@ export class Keyspace {
   private empty(db: Database): void {
     const old = new Database(this, db.index);
     old.swapWith(db);
-    old.deadlines.release();
-    const releaseBox = (ref: Ref): void => new Entry(old, old.table.nameOf(ref), 0, ref).releaseBox();
-    this.boxes.discard({ releaseSome: () => old.table.releaseSome(releaseBox) });
+    if (old.keeper) old.keeper.inherit(() => this.release(old));
+    else this.release(old);
   }
 }

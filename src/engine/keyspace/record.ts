@@ -3,7 +3,7 @@
  *
  *   | access: 4 | flags: 1 | name element | value element | spare | heap position: 4 | deadline: 8 |
  *
- *   flags:  | unused | volatile | boxed | encoding: 2 | type: 3 |
+ *   flags:  | saved | volatile | boxed | encoding: 2 | type: 3 |
  *
  * The last twelve bytes of the slot are in use only while the key is volatile, so a TTL can often be added
  * without moving anything. A boxed record's value is four bytes that name its box.
@@ -20,6 +20,8 @@ export const ENCODING_SHIFT = 3;
 export const ENCODING_MASK = 0x18;
 export const BOXED = 0x20;
 export const VOLATILE = 0x40;
+/** The running snapshot has yet to reach this key, and is to pass it over. */
+export const SAVED = 0x80;
 
 export const TYPE_NAMES = ['string', 'list', 'set', 'zset', 'hash', 'stream'] as const;
 export type TypeName = (typeof TYPE_NAMES)[number];

@@ -51,6 +51,11 @@ export class RdbInput {
     return result as Result;
   }
 
+  /** Reads a count that is an item by itself. */
+  countItem(): Reading<number> {
+    return this.item(() => this.count());
+  }
+
   /** Reads a row of items, or stops early once `read` returns true. */
   *items(count: number, read: () => boolean | void): Reading {
     for (let left = this.someItems(count, read); left > 0; left = this.someItems(left, read)) yield;

@@ -15,7 +15,7 @@ const compressed = new ByteWriter(16 * 1024);
 
 /** Writes RDB's lengths, strings and numbers. */
 export class RdbOutput extends ByteWriter {
-  private readonly compresses: boolean;
+  compresses: boolean;
 
   constructor(compresses: boolean, restingSize?: number) {
     super(restingSize);
