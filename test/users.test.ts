@@ -55,6 +55,13 @@ it('counts repeats within a minute as one entry, and keeps the log short', async
   expect(await store.call('INFO', 'stats')).toContain('acl_access_denied_auth:5\r\n');
 });
 
+it('logs only the start of a huge name', async () => {
+  const { store, client } = await start();
+  await client.call('AUTH', 'x'.repeat(5000), 'x');
+  const [entry] = (await store.call('ACL', 'LOG')) as unknown[][];
+  expect(entry[9]).toBe(`${'x'.repeat(4096)}... (904 more bytes)`);
+});
+
 it('makes passwords of the length asked for', async () => {
   const { store } = await start();
   expect(await store.call('ACL', 'GENPASS')).toMatch(/^[\da-f]{64}$/);

@@ -1,5 +1,6 @@
 import { SilentReply, type Reply } from '../resp/reply.ts';
 import type { Client } from './clients/client.ts';
+import { endException } from './clients/tracking.ts';
 import type { Args } from './commands/command.ts';
 import type { Command } from './commands/table.ts';
 import type { Context } from './context.ts';
@@ -30,7 +31,10 @@ export class Dispatcher {
     const command = engine.commands.find(args);
     client.lastCommand = command;
     const refusal = command ? this.refusal(client, command, args, sink) : engine.commands.unknown(args);
-    if (refusal) return this.refuse(client, command, reply, refusal.message);
+    if (refusal) {
+      this.refuse(client, command, reply, refusal.message);
+      return endException(client, command);
+    }
     if (engine.pause.scope && engine.pause.postpones(client, command!, args)) return;
     if (client.transaction && !command!.isNeverQueued) {
       client.transaction.add(command!, args);
@@ -169,7 +173,6 @@ export class Dispatcher {
       client.transaction = undefined;
       watches.unwatchAll(client);
     }
-    if (client.tracker && !client.transaction) client.tracker.isExcepted = false;
     stats.countError(message);
     reply.error(message);
   }

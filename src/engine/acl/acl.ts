@@ -4,6 +4,7 @@ import type { Client } from '../clients/client.ts';
 import type { Args } from '../commands/command.ts';
 import type { Command } from '../commands/table.ts';
 import type { Context } from '../context.ts';
+import { shortened } from '../diagnostics/redaction.ts';
 import type { Engine } from '../engine.ts';
 import { CommandError, failure } from '../errors.ts';
 import { readUsers } from './file.ts';
@@ -13,6 +14,8 @@ import { Selector, type Denial } from './selector.ts';
 import { hashOf, User, type Profile } from './user.ts';
 
 const DEFAULT = 'default';
+/** Of a name that a client chose, so that denials cannot fill the heap. */
+const MOST_BYTES_LOGGED = 4096;
 const BAD_NAME = "Usernames can't contain spaces or null characters";
 const RULES_CHANGED =
   'ACLs rules changed between the moment the transaction was accumulated and the EXEC call. This command is no longer allowed for the following reason: no permission to';
@@ -135,11 +138,12 @@ export class Acl {
   }
 
   /** Throws WRONGPASS. `args` are the words of AUTH or HELLO. */
-  logIn({ client, mayBlock }: Context, args: Args, username: string, password: Slice): void {
+  logIn({ client, mayBlock }: Context, args: Args, name: Slice, password: Slice): void {
     const hash = hashOf(password);
-    const user = this.users.get(username);
+    const user = this.users.get(name.text());
     if (!user?.accepts(hash)) {
       const context = mayBlock ? 'toplevel' : 'multi';
+      const username = shortened(name, MOST_BYTES_LOGGED);
       this.log.add(client, { reason: 'auth', context, object: args[0].text(), username });
       throw new CommandError('WRONGPASS invalid username-password pair or user is disabled.');
     }
@@ -181,7 +185,7 @@ export class Acl {
     const denial = client.user.denial(command, args);
     if (!denial) return undefined;
     const { reason, index } = denial;
-    const object = reason === 'command' ? command.name : args[index].text();
+    const object = reason === 'command' ? command.name : shortened(args[index], MOST_BYTES_LOGGED);
     this.log.add(client, { reason, context, object, username: client.user.name });
     return denial;
   }

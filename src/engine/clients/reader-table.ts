@@ -1,3 +1,6 @@
+/** Roughly what a key takes on the heap for each of its readers, besides its name. */
+const PAIR_BYTES = 64;
+
 /**
  * The ids of the clients that have read each key, oldest key first. Most keys have one reader, which needs no
  * set. Ids are kept and not clients, so that one which leaves need not be looked for.
@@ -5,10 +8,15 @@
 export class ReaderTable {
   /** The number of pairs of a key and a reader. */
   pairCount = 0;
+  private nameBytes = 0;
   private readonly readers = new Map<string, number | Set<number>>();
 
   get keyCount(): number {
     return this.readers.size;
+  }
+
+  get byteSize(): number {
+    return this.nameBytes + this.pairCount * PAIR_BYTES;
   }
 
   has(name: string): boolean {
@@ -20,6 +28,7 @@ export class ReaderTable {
     if (typeof known === 'object' ? known.has(id) : known === id) return;
     if (typeof known === 'object') known.add(id);
     else this.readers.set(name, known === undefined ? id : new Set([known, id]));
+    if (known === undefined) this.nameBytes += name.length;
     this.pairCount++;
   }
 
@@ -28,18 +37,17 @@ export class ReaderTable {
     const known = this.readers.get(name);
     if (known === undefined) return [];
     this.readers.delete(name);
+    this.nameBytes -= name.length;
     this.pairCount -= typeof known === 'object' ? known.size : 1;
     return typeof known === 'object' ? known : [known];
   }
 
-  oldest(count: number): string[] {
-    const names: string[] = [];
-    for (const name of this.readers.keys()) if (names.push(name) >= count) break;
-    return names;
+  names(): Iterable<string> {
+    return this.readers.keys();
   }
 
   clear(): void {
     this.readers.clear();
-    this.pairCount = 0;
+    this.pairCount = this.nameBytes = 0;
   }
 }

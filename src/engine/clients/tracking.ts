@@ -14,8 +14,10 @@ import { MultiMap } from './multi-map.ts';
 import { ReaderTable } from './reader-table.ts';
 
 const CHANNEL = '__redis__:invalidate';
-/** A `Map` holds 2^24 entries, and one command can add many before any are dropped. */
-const MOST_KEYS = 2 ** 23;
+/** The table is on the host's heap, so it has a bound whatever `tracking-table-max-keys` is. */
+const MOST_TABLE_BYTES = 256 * 2 ** 20;
+/** Finding a `Map`'s oldest key means passing every deleted one, so a full table drops this share to spare. */
+const SPARE_SHARE = 1 / 256;
 /** How many keys over the limit one step drops, besides as many as its command added. */
 const KEYS_DROPPED_AT_ONCE = 4096;
 
@@ -45,6 +47,11 @@ function invalidation(names: readonly string[] | null): (reply: Reply) => void {
     if (names) reply.texts(names);
     else reply.null();
   };
+}
+
+/** CLIENT CACHING holds for one command, transaction or script, and other CLIENT commands do not count. */
+export function endException({ tracker, transaction }: Client, command: Command | undefined): void {
+  if (tracker && !transaction && !/^client\b/.test(command?.name ?? '')) tracker.isExcepted = false;
 }
 
 export class Tracking implements KeyObserver {
@@ -109,8 +116,7 @@ export class Tracking implements KeyObserver {
         this.keysAdded++;
       }
     }
-    if (ctx.mayBlock && !client.transaction && !command.name.startsWith('client|'))
-      tracker.isExcepted = false;
+    if (tracker.isExcepted && ctx.mayBlock) endException(client, command);
   }
 
   /** Keys evicted to make room for a client's command are announced to it ahead of the answer. */
@@ -128,20 +134,19 @@ export class Tracking implements KeyObserver {
   settle(): void {
     this.announce(undefined);
     if (this.broadcasts.size > 0) this.broadcast();
-    if (this.excessKeys > 0) this.dropExcess();
+    if (this.isFull(0)) this.dropExcess();
     this.keysAdded = 0;
   }
 
-  private get excessKeys(): number {
-    return this.readers.keyCount - this.keyLimit;
-  }
-
-  private get keyLimit(): number {
-    return Math.min(this.engine.config.settings['tracking-table-max-keys'] || MOST_KEYS, MOST_KEYS);
+  private isFull(spareShare: number): boolean {
+    const { keyCount, byteSize } = this.readers;
+    const keyLimit = this.engine.config.settings['tracking-table-max-keys'];
+    if (byteSize > MOST_TABLE_BYTES * (1 - spareShare)) return true;
+    return keyLimit > 0 && keyCount > Math.ceil(keyLimit * (1 - spareShare));
   }
 
   /** As a chore it need do nothing, since every step of a chore settles. */
-  private readonly isWithinLimit = (): boolean => this.excessKeys <= 0;
+  private readonly isWithinLimit = (): boolean => !this.isFull(0);
 
   private setActive(isActive: boolean): void {
     this.isActive = isActive;
@@ -193,12 +198,13 @@ export class Tracking implements KeyObserver {
     this.broadcasts.clear();
   }
 
-  /** Finding a `Map`'s oldest key means passing every deleted one, so a large table drops some to spare. */
   private dropExcess(): void {
-    const wanted = this.excessKeys + Math.floor(this.keyLimit / 256);
-    const names = this.readers.oldest(Math.min(wanted, KEYS_DROPPED_AT_ONCE + this.keysAdded));
-    for (const name of names) this.invalidate([name, undefined], push);
-    if (this.excessKeys > 0) this.engine.chores.start(this.isWithinLimit);
+    let allowance = KEYS_DROPPED_AT_ONCE + this.keysAdded;
+    for (const name of this.readers.names()) {
+      if (allowance-- === 0 || !this.isFull(SPARE_SHARE)) break;
+      this.invalidate([name, undefined], push);
+    }
+    if (this.isFull(0)) this.engine.chores.start(this.isWithinLimit);
   }
 
   private send(client: Client, names: readonly string[] | null, deliver: typeof push): void {

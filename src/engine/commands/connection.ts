@@ -1,5 +1,5 @@
 import { keyword } from '../../bytes/keyword.ts';
-import type { Slice } from '../../bytes/slice.ts';
+import { Slice } from '../../bytes/slice.ts';
 import { CommandError, failure, quoted, syntaxError, wrongArity } from '../errors.ts';
 import { REDIS_VERSION } from '../version.ts';
 import { integer } from './arguments.ts';
@@ -8,6 +8,8 @@ import { ALWAYS, command, SESSION, type Family, type Flag, type Handler } from '
 import { databaseAt } from './databases.ts';
 import { replyWith } from './structured-reply.ts';
 
+const DEFAULT_USER = Slice.fromText('default');
+
 const auth: Handler = (ctx, args, reply) => {
   if (args.length > 3) throw syntaxError();
   if (args.length === 2 && ctx.engine.acl.defaultUser.profile.takesAnyPassword) {
@@ -15,7 +17,7 @@ const auth: Handler = (ctx, args, reply) => {
       'AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?',
     );
   }
-  ctx.engine.acl.logIn(ctx, args, args.length === 3 ? args[1].text() : 'default', args[args.length - 1]);
+  ctx.engine.acl.logIn(ctx, args, args.length === 3 ? args[1] : DEFAULT_USER, args[args.length - 1]);
   reply.ok();
 };
 
@@ -25,11 +27,11 @@ const hello: Handler = (ctx, args, reply) => {
       ? integer(args[1], 'Protocol version is not an integer or out of range')
       : ctx.client.protocol;
   if (protocol !== 2 && protocol !== 3) throw new CommandError('NOPROTO unsupported protocol version');
-  let credentials: [string, Slice] | undefined;
+  let credentials: [Slice, Slice] | undefined;
   let name: string | undefined;
   for (let index = 2; index < args.length; index++) {
     const word = keyword(args[index]);
-    if (word === 'auth' && index + 2 < args.length) credentials = [args[++index].text(), args[++index]];
+    if (word === 'auth' && index + 2 < args.length) credentials = [args[++index], args[++index]];
     else if (word === 'setname' && index + 1 < args.length) name = checkedClientName(args[++index]);
     else throw failure(`Syntax error in HELLO option '${quoted(args[index])}'`);
   }
