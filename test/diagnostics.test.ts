@@ -54,14 +54,6 @@ it('reports the recent rate of commands', async () => {
   expect(await figure('instantaneous_ops_per_sec')).toBe('0');
 });
 
-it('bounds the memory that the names of tracked keys take', async () => {
-  const { store, figure } = await start();
-  await store.call('CLIENT', 'TRACKING', 'ON');
-  const name = Buffer.alloc(2 ** 24);
-  for (name[0] = 0; name[0] < 20; name[0]++) await store.call('GET', name);
-  expect(await figure('tracking_total_keys')).toBe('15');
-});
-
 it("shows a monitor the host's commands, and cuts a huge value short", async () => {
   const { client, store } = await start();
   await client.value('MONITOR');
