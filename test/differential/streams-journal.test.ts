@@ -51,9 +51,8 @@ test.each([1, 2, 3, 4, 5, 6, 7, 8, 9, 10])(
     for (let step = 1; step <= 600; step++) {
       const generated = ['XADD', 'stream:1', draw.maybe(['MAXLEN', '~', 4]), '*', 'n', step];
       const command = draw.chance(0.05) ? flatten(generated) : drawStep(draw, []).command;
-      await primary
-        .call(...bytesOf(command))
-        .catch((error: Error) => expect(error.message).not.toMatch(/internal/));
+      const outcome = await primary.call(...bytesOf(command)).catch((error: Error) => error.message);
+      expect(String(outcome)).not.toContain('internal error');
       if (step % 30 !== 0) continue;
       await primary.clock.advance(7);
       for (const words of journal.splice(0)) await follower.call(...bytesOf(words));

@@ -1,6 +1,6 @@
 /** Readers for ids and ranges. Each throws Redis's own error for a bad one. */
 import { parseInt64 } from '../../bytes/integer.ts';
-import type { Slice } from '../../bytes/slice.ts';
+import { Slice } from '../../bytes/slice.ts';
 import { failure, quoted } from '../errors.ts';
 import { ID_SEPARATOR, StreamId, toUint64, UINT64_MAX, type Uint64 } from '../memory/stream-id.ts';
 
@@ -14,13 +14,13 @@ export function isSymbol(arg: Slice, symbol: string): boolean {
   return arg.length === 1 && arg.at(0) === symbol.charCodeAt(0);
 }
 
-function parseUint64(word: Slice): Uint64 | undefined {
-  const { bytes, start, end } = word;
+function parseUint64(bytes: Buffer, start: number, end: number): Uint64 | undefined {
   let value = 0;
   let at = start;
   for (; at < end && bytes[at] >= ZERO && bytes[at] <= ZERO + 9; at++)
     value = value * 10 + (bytes[at] - ZERO);
   if (at === end && at > start && value <= Number.MAX_SAFE_INTEGER) return value;
+  const word = new Slice(bytes, start, end);
   const match = LOOSE_NUMBER.exec(word.text());
   if (!match || (match[1] === '-' && parseInt64(word) !== undefined)) return undefined;
   const magnitude = BigInt(match[2]);
@@ -31,13 +31,14 @@ function parseUint64(word: Slice): Uint64 | undefined {
 /** Reads `ms-sequence`, or `ms` alone. As in Redis, it stops at a zero byte. */
 export function parseId(arg: Slice, missingSequence: Uint64 = 0): StreamId | undefined {
   if (arg.length > LONGEST_ID_TEXT) return undefined;
+  const { bytes, start } = arg;
   let separatorAt = -1;
-  let length = 0;
-  for (; length < arg.length && arg.at(length) !== 0; length++) {
-    if (separatorAt < 0 && arg.at(length) === ID_SEPARATOR) separatorAt = length;
+  let end = start;
+  for (; end < arg.end && bytes[end] !== 0; end++) {
+    if (separatorAt < 0 && bytes[end] === ID_SEPARATOR) separatorAt = end;
   }
-  const ms = parseUint64(arg.sub(0, separatorAt < 0 ? length : separatorAt));
-  const sequence = separatorAt < 0 ? missingSequence : parseUint64(arg.sub(separatorAt + 1, length));
+  const ms = parseUint64(bytes, start, separatorAt < 0 ? end : separatorAt);
+  const sequence = separatorAt < 0 ? missingSequence : parseUint64(bytes, separatorAt + 1, end);
   return ms === undefined || sequence === undefined ? undefined : new StreamId(ms, sequence);
 }
 

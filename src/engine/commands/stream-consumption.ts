@@ -7,6 +7,7 @@ import { open } from '../keyspace/database.ts';
 import type { Entry } from '../keyspace/entry.ts';
 import type { Consumer, Group } from '../memory/stream-group.ts';
 import type { StreamId } from '../memory/stream-id.ts';
+import { advance } from '../types/stream-progress.ts';
 import { StreamValue } from '../types/stream.ts';
 import { named } from './stream-arguments.ts';
 
@@ -76,6 +77,12 @@ export class Consumption {
     if (!ctx.engine.journal.isFollowed) return;
     const claim = ['XCLAIM', stream.entry.key, group.name, consumer.name, 0];
     ctx.propagateAll([...claim, ...ids.map(String), 'TIME', atMs, 'RETRYCOUNT', count, 'FORCE', 'JUSTID']);
+  }
+
+  /** Moves the group past its next `count` entries, which end with `lastId`. */
+  advance(count: number, lastId: StreamId): void {
+    advance(this.stream.data, this.group, count, lastId);
+    this.notePosition();
   }
 
   /** For when the caller has moved the group on. */

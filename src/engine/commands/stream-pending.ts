@@ -8,7 +8,7 @@ import { failure, syntaxError } from '../errors.ts';
 import { open } from '../keyspace/database.ts';
 import type { Delivery, Group } from '../memory/stream-group.ts';
 import { StreamId } from '../memory/stream-id.ts';
-import { incremented, StreamValue } from '../types/stream.ts';
+import { increased, StreamValue } from '../types/stream.ts';
 import { exactInteger, integer } from './arguments.ts';
 import { command, FAST_WRITE, READ, type Args, type Declaration, type Handler } from './command.ts';
 import { firstKey } from './key-specs.ts';
@@ -124,7 +124,7 @@ function readClaimOptions(args: Args, from: number, nowMs: number): ClaimOptions
 
 /** A claim counts as a delivery only if the entry's fields go with it. */
 function countAfterClaim(count: Int64, wantsOnlyIds: boolean): Int64 {
-  return wantsOnlyIds ? count : incremented(count);
+  return wantsOnlyIds ? count : increased(count);
 }
 
 const xclaim: Handler = (ctx, args, reply) => {

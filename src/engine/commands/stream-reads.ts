@@ -7,14 +7,13 @@ import { failure, syntaxError, type CommandError } from '../errors.ts';
 import type { StreamCursor } from '../memory/stream-entries.ts';
 import type { Consumer } from '../memory/stream-group.ts';
 import { StreamId } from '../memory/stream-id.ts';
-import { advance } from '../types/stream-progress.ts';
-import { incremented, StreamValue } from '../types/stream.ts';
+import { increased, StreamValue } from '../types/stream.ts';
 import { integer, wholeTimeoutMs } from './arguments.ts';
 import { command, READ, WRITE, type Args, type Declaration, type Handler } from './command.ts';
 import type { KeySpec } from './key-specs.ts';
 import { exactId, isSymbol } from './stream-arguments.ts';
 import { claimAsRead, Consumption } from './stream-consumption.ts';
-import { writeEntries, writeRange } from './stream-replies.ts';
+import { writeEntries, writeRange, writeRun } from './stream-replies.ts';
 
 interface Request {
   keys: Slice[];
@@ -127,23 +126,21 @@ const xread: Handler = (ctx, args, reply) => {
   if (!ctx.engine.blocking.block(ctx, wait)) reply.nullArray();
 };
 
-/** Gives a consumer entries that its group has not had. If memory runs out, those given so far stay pending. */
+/** Delivers from the cursor on, and returns how many. If memory runs out, those delivered so far stay pending. */
 function deliverNew(
   ctx: Context,
   consumption: Consumption,
   consumer: Consumer,
+  cursor: StreamCursor,
   request: Request,
-): StreamId[] {
-  const { stream, group } = consumption;
+): number {
+  const { group } = consumption;
   const { nowMs } = ctx;
-  const cursor = entryAfter(stream, group.lastDeliveredId);
   const ids: StreamId[] = [];
-  if (!cursor) return ids;
   try {
     do {
       const { id } = cursor;
       if (request.needsAck) group.deliver(id, consumer, nowMs, 1);
-      advance(stream.data, group, id);
       ids.push(id);
     } while (ids.length < request.most && cursor.next());
   } finally {
@@ -151,9 +148,9 @@ function deliverNew(
       consumer.activeAtMs = nowMs;
       consumption.noteDeliveries(ids, consumer, nowMs, 1);
     }
-    if (ids.length > 0) consumption.notePosition();
+    if (ids.length > 0) consumption.advance(ids.length, ids[ids.length - 1]);
   }
-  return ids;
+  return ids.length;
 }
 
 /** Gives a consumer its own pending entries again. */
@@ -167,7 +164,7 @@ function deliverAgain(
   const { stream, group } = consumption;
   const ids: StreamId[] = [];
   for (const { id, deliveryCount } of group.pending(afterId.next(), consumer)) {
-    if (stream.entries.find(id)) consumption.deliver(id, consumer, ctx.nowMs, incremented(deliveryCount));
+    if (stream.entries.find(id)) consumption.deliver(id, consumer, ctx.nowMs, increased(deliveryCount));
     if (ids.push(id) >= most) break;
   }
   return ids;
@@ -191,11 +188,16 @@ const xreadgroup: Handler = (ctx, args, reply) => {
   for (const { key, consumption, afterId } of sources) {
     ctx.engine.stats.hits++;
     const consumer = consumption.attend(args[groupAt + 1]);
-    const ids = afterId.isMax
-      ? deliverNew(ctx, consumption, consumer, request)
-      : deliverAgain(ctx, consumption, consumer, afterId, most);
-    if (ids.length === 0 && afterId.isMax) continue;
-    answers.push({ key, write: (sink) => writeEntries(sink, consumption.stream.entries, ids) });
+    const { stream, group } = consumption;
+    if (afterId.isMax) {
+      const cursor = entryAfter(stream, group.lastDeliveredId);
+      if (!cursor) continue;
+      const count = deliverNew(ctx, consumption, consumer, cursor.clone(), request);
+      answers.push({ key, write: (sink) => writeRun(sink, cursor, count) });
+    } else {
+      const ids = deliverAgain(ctx, consumption, consumer, afterId, most);
+      answers.push({ key, write: (sink) => writeEntries(sink, stream.entries, ids) });
+    }
   }
   if (answers.length > 0) return writeAnswers(reply, answers);
   if (waitMs === undefined) return reply.nullArray();

@@ -16,8 +16,12 @@ export function writeRange(
   most: number,
   isBackward = false,
 ): void {
-  if (!cursor) return reply.array(0);
-  const count = cursor.countTo(bound, most, isBackward);
+  if (cursor) writeRun(reply, cursor, cursor.countTo(bound, most, isBackward), isBackward);
+  else reply.array(0);
+}
+
+/** The same for a number of entries that are known to be there. */
+export function writeRun(reply: Reply, cursor: StreamCursor, count: number, isBackward = false): void {
   reply.array(count);
   for (let left = count; left > 0; left--) {
     writeEntry(reply, cursor);

@@ -44,6 +44,10 @@ export class StreamCursor {
     return this.node.idAt(this.offset);
   }
 
+  clone(): StreamCursor {
+    return new StreamCursor(this.node, this.offset);
+  }
+
   writeFields(sink: FieldSink): void {
     this.node.writeFields(this.offset, sink);
   }
@@ -76,7 +80,7 @@ export class StreamCursor {
 
   /** How many entries there are from this one to an id, included, or `most` if there are more. */
   countTo(bound: StreamId, most: number, isBackward = false): number {
-    const walker = new StreamCursor(this.node, this.offset);
+    const walker = this.clone();
     const beyond = isBackward ? -1 : 1;
     let count = 0;
     while (count < most) {

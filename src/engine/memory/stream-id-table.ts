@@ -1,5 +1,6 @@
 /**
- * Records of one size in the order of their ids, in chunks that are each a sorted array.
+ * Records of one size in the order of their ids, in chunks that are each a sorted array. A chunk has room to
+ * spare at both ends, since most ids are added after the last and removed from the front.
  *
  *   record:  | ms: 8 | sequence: 8 | payload |
  */
@@ -17,10 +18,29 @@ class Chunk implements Piece<Chunk> {
   floorId: StreamId;
   previous: Chunk | undefined = undefined;
   next: Chunk | undefined = undefined;
+  /** Where in the block its records start, and the bytes that they take. */
+  offset = 0;
+  length: number;
 
-  constructor(block: Block, floorId: StreamId) {
+  constructor(block: Block, floorId: StreamId, length: number) {
     this.block = block;
     this.floorId = floorId;
+    this.length = length;
+  }
+
+  get start(): number {
+    return this.block.start + this.offset;
+  }
+
+  get end(): number {
+    return this.start + this.length;
+  }
+
+  /** A new chunk with the records from one of them on. */
+  copyFrom(arena: Arena, start: number): Chunk {
+    const { bytes } = this.block;
+    const block = Block.copyOf(arena, { bytes, start, end: this.end });
+    return new Chunk(block, readId(bytes, start), this.end - start);
   }
 }
 
@@ -59,17 +79,16 @@ export class IdTable {
   }
 
   get lastId(): StreamId | undefined {
-    const block = this.chunks.last?.block;
-    return block && readId(block.bytes, block.end - this.recordSize);
+    const { last } = this.chunks;
+    return last && readId(last.block.bytes, last.end - this.recordSize);
   }
 
   /** If the id is missing, this stops where it would stand. */
   find(id: StreamId): boolean {
     const chunk = (this.chunk = this.chunks.find(id));
     if (!chunk) return false;
-    const { bytes, start, end } = chunk.block;
-    const { recordSize } = this;
-    // Most ids are added after the last, and removed from the front.
+    const { start, end } = chunk;
+    const { bytes, recordSize } = this;
     this.at = end;
     if (compareAt(bytes, end - recordSize, id) < 0) return false;
     for (let low = 0, high = ((end - start) / recordSize) | 0, middle = 0; ; middle = (low + high) >> 1) {
@@ -96,18 +115,24 @@ export class IdTable {
   /** Adds the id that `find` has just missed, with an unset payload. If this fails, the table is as it was. */
   insert(id: StreamId): void {
     const { chunks, chunk, recordSize } = this;
-    const isFull = chunk && chunk.block.end - chunk.block.start === CHUNK_RECORDS * recordSize;
-    if (!chunk || (isFull && !chunk.next && this.at === chunk.block.end)) {
-      this.chunk = new Chunk(new Block(chunks.arena, recordSize), id);
-      this.at = this.chunk.block.start;
+    const fullLength = CHUNK_RECORDS * recordSize;
+    const isFull = chunk?.length === fullLength;
+    if (!chunk || (isFull && !chunk.next && this.at === chunk.end)) {
+      this.chunk = new Chunk(new Block(chunks.arena, chunk ? fullLength : recordSize), id, recordSize);
+      this.at = this.chunk.start;
       chunks.addAfter(chunk, this.chunk);
     } else if (isFull) {
-      this.split(chunk);
+      chunks.addAfter(chunk, chunk.copyFrom(chunks.arena, chunk.start + fullLength / 2));
+      chunk.length /= 2;
       this.find(id);
       return this.insert(id);
     } else {
-      this.at = chunks.splice(chunk, this.at, 0, recordSize);
-      if (!chunk.previous && id.isBefore(chunk.floorId)) chunk.floorId = id;
+      const place = this.at - chunk.start;
+      if (chunk.end === chunk.block.end) this.resize(chunk, Math.min(chunk.length * 2, fullLength));
+      this.at = chunk.start + place;
+      if (this.at < chunk.end) this.bytes.copyWithin(this.at + recordSize, this.at, chunk.end);
+      chunk.length += recordSize;
+      if (id.isBefore(chunk.floorId)) chunk.floorId = id;
     }
     const { bytes } = this;
     writeUnsigned(id.sequence, bytes, writeUnsigned(id.ms, bytes, this.at, HALF_SIZE), HALF_SIZE);
@@ -117,8 +142,13 @@ export class IdTable {
   /** Removes the record that was just found. */
   remove(): void {
     const chunk = this.chunk!;
-    if (chunk.block.end - chunk.block.start === this.recordSize) this.chunks.remove(chunk);
-    else this.chunks.splice(chunk, this.at, this.recordSize, 0);
+    const { at, recordSize } = this;
+    const { block } = chunk;
+    if (at === chunk.start) chunk.offset += recordSize;
+    else block.bytes.copyWithin(at, at + recordSize, chunk.end);
+    chunk.length -= recordSize;
+    if (chunk.length === 0) this.chunks.remove(chunk);
+    else if (chunk.length * 4 <= block.end - block.start) this.resize(chunk, chunk.length);
     this.chunk = undefined;
     this.size--;
   }
@@ -126,24 +156,24 @@ export class IdTable {
   copyFrom(source: IdTable): void {
     const { chunks } = this;
     for (let chunk = source.chunks.first; chunk; chunk = chunk.next) {
-      chunks.addAfter(chunks.last, new Chunk(Block.copyOf(chunks.arena, chunk.block), chunk.floorId));
+      chunks.addAfter(chunks.last, chunk.copyFrom(chunks.arena, chunk.start));
     }
     this.size = source.size;
   }
 
   private settle(): StreamId | undefined {
-    if (this.chunk && this.at === this.chunk.block.end) {
+    if (this.chunk && this.at === this.chunk.end) {
       this.chunk = this.chunk.next;
-      this.at = this.chunk?.block.start ?? 0;
+      this.at = this.chunk?.start ?? 0;
     }
     return this.chunk && readId(this.bytes, this.at);
   }
 
-  private split(chunk: Chunk): void {
-    const { bytes, start, end } = chunk.block;
-    const middle = start + (end - start) / 2;
-    const upper = Block.copyOf(this.chunks.arena, { bytes, start: middle, end });
-    this.chunks.addAfter(chunk, new Chunk(upper, readId(bytes, middle)));
-    this.chunks.splice(chunk, middle, end - middle, 0);
+  /** Moves the records to the front of a block of this size. */
+  private resize(chunk: Chunk, size: number): void {
+    const { block, length } = chunk;
+    if (chunk.offset > 0) block.bytes.copyWithin(block.start, chunk.start, chunk.end);
+    chunk.offset = 0;
+    this.chunks.splice(chunk, block.start + length, block.end - block.start - length, size - length);
   }
 }

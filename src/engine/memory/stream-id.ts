@@ -9,6 +9,9 @@ export const ID_SEPARATOR = 0x2d;
 
 const LONGEST_ID = 41;
 const scratch = Buffer.allocUnsafeSlow(LONGEST_ID);
+/** The milliseconds whose digits the scratch buffer holds, since a busy stream's ids mostly share them. */
+let writtenMs: Uint64 = -1;
+let separatorAt = 0;
 
 /** For a value that is known to fit. */
 export function toUint64(value: bigint): Uint64 {
@@ -38,8 +41,8 @@ export function readUnsigned(bytes: Buffer, at: number, width: number): Uint64 {
 export function writeUnsigned(value: Uint64, bytes: Buffer, at: number, width: number): number {
   if (typeof value === 'bigint') return bytes.writeBigUInt64LE(value, at);
   const low = value >>> 0;
-  const high = (value - low) / 2 ** 32;
-  for (let index = 0; index < width; index++) bytes[at + index] = (index < 4 ? low : high) >>> (index * 8);
+  const high = ((value - low) / 2 ** 32) | 0;
+  for (let index = 0; index < width; index++) bytes[at + index] = (index < 4 ? low : high) >> (index * 8);
   return at + width;
 }
 
@@ -91,8 +94,11 @@ export class StreamId {
 
   /** Its text, valid until the next call on any id. */
   slice(): Slice {
-    const separatorAt = writeInteger(this.ms, scratch, 0);
-    scratch[separatorAt] = ID_SEPARATOR;
+    if (this.ms !== writtenMs) {
+      separatorAt = writeInteger(this.ms, scratch, 0);
+      scratch[separatorAt] = ID_SEPARATOR;
+      writtenMs = this.ms;
+    }
     return new Slice(scratch, 0, writeInteger(this.sequence, scratch, separatorAt + 1));
   }
 

@@ -26,6 +26,11 @@ const STEPS = [
 ];
 const STARTS = [0n, 1_800_000_000_000n << 64n, (2n ** 53n - 40n) << 64n, 2n ** 127n];
 
+/** Compares one step's answer with the model's. */
+function agree(actual: unknown, expected: unknown) {
+  expect(actual).toEqual(expected);
+}
+
 function show(cursor: StreamCursor | undefined) {
   const words = [cursor?.id.toString()];
   cursor?.writeFields({ array: (count) => words.push(`${count}`), bulk: (word) => words.push(word.text()) });
@@ -102,25 +107,25 @@ test('entries act as a sorted array, even when allocations fail', () => {
       } else if (choice < 80) {
         const key = someKey();
         const index = model.findIndex((entry) => entry.key === key);
-        expect(entries.delete(idOf(key))).toBe(index >= 0);
+        agree(entries.delete(idOf(key)), index >= 0);
         if (index >= 0) model.splice(index, 1);
       } else if (choice < 83) {
         const excess = Math.min(random.below(6), model.length);
         const threshold = step % 2 ? model.length - excess : idOf(model[excess]?.key ?? last + 1n);
         const isApproximate = random.below(2) === 0;
         const removed = entries.trim({ threshold, isApproximate, limit: Infinity });
-        expect(isApproximate ? Math.max(removed, excess) : removed).toBe(excess);
+        agree(isApproximate ? Math.max(removed, excess) : removed, excess);
         model.splice(0, removed);
       } else {
         const [low, high, most] = [someKey(), someKey(), pick(random, [1, 7, Infinity])];
         const [first, final] = [entries.from(idOf(low)), entries.upTo(idOf(high))];
         const count = Math.min(model.filter(({ key }) => key >= low && key <= high).length, most);
-        expect([show(first), show(final)]).toEqual([
-          model.find(({ key }) => key >= low)?.shown,
-          model.findLast(({ key }) => key <= high)?.shown,
-        ]);
-        expect(first?.countTo(idOf(high), most) ?? 0).toBe(count);
-        expect(final?.countTo(idOf(low), most, true) ?? 0).toBe(count);
+        agree(
+          [show(first), show(final)],
+          [model.find(({ key }) => key >= low)?.shown, model.findLast(({ key }) => key <= high)?.shown],
+        );
+        agree(first?.countTo(idOf(high), most) ?? 0, count);
+        agree(final?.countTo(idOf(low), most, true) ?? 0, count);
       }
     }
     const shown = model.map((entry) => entry.shown);
@@ -156,7 +161,7 @@ test('pending entries act as a sorted map, even when allocations fail', () => {
         group.removeConsumer(consumer);
         for (const [owned, delivery] of model) if (delivery.name === name) model.delete(owned);
       } else if (random.below(100) < (step < 5000 ? 20 : 70)) {
-        expect(group.acknowledge(idOf(key))).toBe(model.delete(key));
+        agree(group.acknowledge(idOf(key)), model.delete(key));
       } else {
         const [atMs, count] = [1_800_000_000_000 + step, pick(random, [step, 2n ** 63n - 1n])];
         if (attempt(() => group.deliver(idOf(key), consumer, atMs, count))) {

@@ -6,7 +6,7 @@ import { addInt64, type Int64 } from '../../bytes/integer.ts';
 import type { Group } from '../memory/stream-group.ts';
 import type { StreamId } from '../memory/stream-id.ts';
 import type { Stream } from '../memory/stream.ts';
-import { incremented } from './stream.ts';
+import { increased } from './stream.ts';
 
 /** Whether XDEL has removed something from among the entries, at or after an id. */
 function hasGapFrom(stream: Stream, id: StreamId): boolean {
@@ -27,14 +27,20 @@ function entriesUpTo(stream: Stream, id: StreamId): Int64 | undefined {
   return addInt64(entriesAdded, (againstFirst === 0 ? 1 : 0) - entries.length);
 }
 
-/** Moves a group on to the next entry after its last. */
-export function advance(stream: Stream, group: Group, id: StreamId): void {
+/** Moves a group past `count` entries, the next after its last, of which `lastId` is the final one. */
+export function advance(stream: Stream, group: Group, count: number, lastId: StreamId): void {
   const { entriesRead, lastDeliveredId } = group;
-  const hasMissedNone = !lastDeliveredId.isBefore(stream.firstId) && !hasGapFrom(stream, lastDeliveredId);
-  if (entriesRead !== undefined && hasMissedNone) {
-    group.entriesRead = incremented(entriesRead);
-  } else if (stream.entriesAdded !== 0) group.entriesRead = entriesUpTo(stream, id);
-  group.lastDeliveredId = id;
+  const { firstId } = stream;
+  if (
+    entriesRead !== undefined &&
+    !lastDeliveredId.isBefore(firstId) &&
+    !hasGapFrom(stream, lastDeliveredId)
+  ) {
+    group.entriesRead = increased(entriesRead, count);
+  } else if (count > 1 && lastDeliveredId.isBefore(firstId) && !hasGapFrom(stream, firstId)) {
+    group.entriesRead = increased(entriesUpTo(stream, firstId)!, count - 1);
+  } else group.entriesRead = entriesUpTo(stream, lastId);
+  group.lastDeliveredId = lastId;
 }
 
 /** How many entries a group has yet to be given, if that is known. */

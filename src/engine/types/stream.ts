@@ -1,4 +1,4 @@
-import { addInt64, type Int64 } from '../../bytes/integer.ts';
+import { addInt64, INT64_MAX, type Int64 } from '../../bytes/integer.ts';
 import type { Slice } from '../../bytes/slice.ts';
 import type { Entry } from '../keyspace/entry.ts';
 import { TYPE_NAMES } from '../keyspace/record.ts';
@@ -9,8 +9,8 @@ import type { StreamId } from '../memory/stream-id.ts';
 import { Stream } from '../memory/stream.ts';
 
 /** A counter that has reached the largest 64-bit integer stays there. */
-export function incremented(count: Int64): Int64 {
-  return addInt64(count, 1) ?? count;
+export function increased(count: Int64, by = 1): Int64 {
+  return addInt64(count, by) ?? INT64_MAX;
 }
 
 /**
@@ -47,7 +47,7 @@ export class StreamValue implements Value {
     const { data } = this;
     data.entries.append(id, words, from, this.entry.db.keyspace.settings);
     data.lastId = id;
-    data.entriesAdded = incremented(data.entriesAdded);
+    data.entriesAdded = increased(data.entriesAdded);
   }
 
   /** Returns whether there was such an entry. It stays pending wherever it was. */
