@@ -1,5 +1,6 @@
 import { EMPTY_SLICE } from '../bytes/slice.ts';
 import { ByteWriter } from '../bytes/writer.ts';
+import { returnBuffer, takeBuffer } from './spare-buffers.ts';
 
 const NO_BYTES = EMPTY_SLICE.bytes;
 const BLOCK_BYTES = 1024 * 1024;
@@ -8,7 +9,7 @@ const FASTEST_GROWTH = 8;
 
 /**
  * A connection's unread bytes, from `at` to `end`. A chunk is read where it lies, and only what is left over
- * is copied. Bytes are never overwritten, and the heap holds no object for each chunk, however small they come.
+ * is copied. The heap holds no object for each chunk, however small they come.
  */
 export class InputBuffer {
   bytes = NO_BYTES;
@@ -29,21 +30,13 @@ export class InputBuffer {
     const heldBytes = this.end - this.at;
     if (this.backlogBytes > 0 || heldBytes > this.wantedBytes + BLOCK_BYTES) this.postpone(chunk, length);
     else if (heldBytes > 0) this.append(chunk, length);
-    else {
-      this.bytes = chunk;
-      this.at = 0;
-      this.end = length;
-      this.isBorrowed = true;
-    }
+    else this.adopt(chunk, length, true);
   }
 
-  /** Lets go of the last chunk, and of a buffer that has been read to its end. */
+  /** Lets go of the last chunk, and of a buffer with little or nothing left to read. */
   release(): void {
-    if (this.at === this.end) {
-      this.bytes = NO_BYTES;
-      this.at = this.end = 0;
-      this.isBorrowed = false;
-    } else if (this.isBorrowed) this.move(0);
+    if (this.at === this.end) this.adopt(NO_BYTES, 0, false);
+    else if (this.isBorrowed || this.isMostlyRead) this.move(0);
   }
 
   /** Adds the next block of the backlog to the readable bytes, if there is one. */
@@ -55,6 +48,10 @@ export class InputBuffer {
     return true;
   }
 
+  private get isMostlyRead(): boolean {
+    return this.at > BLOCK_BYTES + (this.end - this.at) * FASTEST_GROWTH;
+  }
+
   private append(chunk: Buffer, length: number): void {
     if (this.isBorrowed || this.end + length > this.bytes.length) this.move(length);
     this.end += chunk.copy(this.bytes, this.end, 0, length);
@@ -63,12 +60,19 @@ export class InputBuffer {
   /** Moves the unread bytes to a buffer with room for more. */
   private move(incomingBytes: number): void {
     const neededBytes = this.end - this.at + incomingBytes;
-    const size = Math.max(neededBytes * 2, Math.min(this.wantedBytes + 1024, neededBytes * FASTEST_GROWTH));
-    const bytes = Buffer.allocUnsafe(size);
-    this.end = this.bytes.copy(bytes, 0, this.at, this.end);
-    this.at = 0;
+    // The chunk that completes a large value may bring the next commands too.
+    const enoughBytes = this.wantedBytes + Math.min(this.wantedBytes, BLOCK_BYTES);
+    const size = Math.max(neededBytes * 2, Math.min(enoughBytes, neededBytes * FASTEST_GROWTH));
+    const bytes = takeBuffer(size);
+    this.adopt(bytes, this.bytes.copy(bytes, 0, this.at, this.end), false);
+  }
+
+  private adopt(bytes: Buffer, end: number, isBorrowed: boolean): void {
+    if (!this.isBorrowed) returnBuffer(this.bytes);
     this.bytes = bytes;
-    this.isBorrowed = false;
+    this.at = 0;
+    this.end = end;
+    this.isBorrowed = isBorrowed;
   }
 
   private postpone(chunk: Buffer, length: number): void {

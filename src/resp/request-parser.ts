@@ -27,8 +27,10 @@ const LAST_QUOTE = 0x27; // '
 
 /**
  * Turns a byte stream into commands, as arrays of bulk strings or as inline words. Arguments are ranges of
- * the input. A command that is still arriving is only checked as it grows, and is cut into arguments once it
- * is whole, so it takes no heap meanwhile, and a declared length allocates nothing.
+ * the input, good until the parser is next called.
+ *
+ * A command that is still arriving is only checked as it grows, and is cut into arguments once it is whole,
+ * so it takes no heap meanwhile, and a declared length allocates nothing.
  */
 export class RequestParser {
   private readonly input = new InputBuffer();

@@ -28,7 +28,8 @@ const LARGEST_REPLY_BYTES = 2 ** 30;
 const HEAP_BYTES = getHeapStatistics().heap_size_limit;
 const MOST_ARGUMENTS = Math.min(2 ** 23, Math.floor(HEAP_BYTES / 1024));
 const LARGEST_TRANSACTION_BYTES = HEAP_BYTES / 4;
-/** How long a client that is being disconnected gets to read what is left for it. */
+/** How long a client that is being disconnected may stop reading its last replies, and may stay on after them. */
+const SILENCE_MS = 60_000;
 const LINGER_MS = 5000;
 const NO_WRITER = new ByteWriter(0);
 
@@ -291,9 +292,10 @@ export class Connection implements Link, RequestLimits {
     if (socket.writableEnded || socket.destroyed) return;
     socket.end(reply.out.bytes.subarray(0, reply.out.length)).resume();
     reply.out = NO_WRITER;
-    // A client that has only finished writing may take as long as it needs, as long as it reads.
-    if (this.isInputEnded) return void socket.setTimeout(LINGER_MS, () => socket.destroy());
-    const timer = setTimeout(() => socket.destroy(), LINGER_MS).unref();
-    socket.once('close', () => clearTimeout(timer));
+    socket.setTimeout(SILENCE_MS, () => socket.destroy());
+    socket.once('finish', () => {
+      const timer = setTimeout(() => socket.destroy(), LINGER_MS).unref();
+      socket.once('close', () => clearTimeout(timer));
+    });
   }
 }

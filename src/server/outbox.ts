@@ -1,7 +1,8 @@
 import { ByteWriter } from '../bytes/writer.ts';
 
-const MOST_SPARE_WRITERS = 128;
-const LARGEST_SPARE_BYTES = 512 * 1024;
+const MOST_SPARE_WRITERS = 1024;
+const LARGEST_SPARE_BYTES = 4 * 2 ** 20;
+const MOST_SPARE_BYTES = 32 * 2 ** 20;
 
 /**
  * Sends the replies of one turn of the event loop together, at its end: one write for each connection,
@@ -10,20 +11,27 @@ const LARGEST_SPARE_BYTES = 512 * 1024;
 export class Outbox {
   private waiting: { flush(): void }[] = [];
   private readonly spare: ByteWriter[] = [];
+  private spareBytes = 0;
 
   schedule(connection: { flush(): void }): void {
     if (this.waiting.push(connection) === 1) setImmediate(this.flushAll);
   }
 
   lendWriter(): ByteWriter {
-    return this.spare.pop() ?? new ByteWriter();
+    const writer = this.spare.pop();
+    if (!writer) return new ByteWriter();
+    this.spareBytes -= writer.bytes.length;
+    return writer;
   }
 
   /** For a writer whose bytes nothing refers to any more. */
   returnWriter(writer: ByteWriter): void {
+    const size = writer.bytes.length;
+    if (size > LARGEST_SPARE_BYTES || this.spareBytes + size > MOST_SPARE_BYTES) return;
+    if (this.spare.length === MOST_SPARE_WRITERS) return;
     writer.length = 0;
-    if (this.spare.length < MOST_SPARE_WRITERS && writer.bytes.length <= LARGEST_SPARE_BYTES)
-      this.spare.push(writer);
+    this.spare.push(writer);
+    this.spareBytes += size;
   }
 
   private readonly flushAll = (): void => {

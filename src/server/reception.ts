@@ -141,7 +141,7 @@ export class Reception {
     for (const connection of this.connections) {
       const { client } = connection;
       const leftMs = client.activeAtMs + timeoutMs - nowMs;
-      if (client.subscriptions || client.lastCommand?.name === 'monitor') continue;
+      if (client.subscriptions || client.isMonitor) continue;
       // A wait counts as activity, so that the client has time to act on its answer.
       if (client.suspension) client.activeAtMs = nowMs;
       else if (leftMs <= 0) connection.close();

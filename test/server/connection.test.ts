@@ -47,6 +47,20 @@ describe('a connection', () => {
     expect((await client.value('GET', 'large')) === value).toBe(true);
   });
 
+  it('keeps the large values of several clients apart', async () => {
+    const server = await start();
+    const clients = await Promise.all(Array.from({ length: 4 }, server.client));
+    await Promise.all(
+      clients.map(async (client) => {
+        const values = [300_000, 1_500_000, 70_000, 1_400_000, 310_000].map((size) =>
+          randomBytes(size).toString('latin1'),
+        );
+        const replies = await client.pipeline(values.map((value) => ['ECHO', value]));
+        expect(replies.map(({ text }, index) => text === values[index])).not.toContain(false);
+      }),
+    );
+  });
+
   it('holds back the commands of a client that does not read, then answers all after its half-close', async () => {
     const server = await start();
     await server.store.call('SET', 'large', 'x'.repeat(100_000));

@@ -96,6 +96,15 @@ describe('client-output-buffer-limit', () => {
     expect(server.logged).toEqual([expect.stringContaining('client-output-buffer-limit')]);
   });
 
+  it('by default closes a monitor that never reads', async () => {
+    const server = await start();
+    await deafClient(server, 'monitor');
+    const writer = await server.client();
+    for (let left = 70; left > 0; left--) await writer.value('SET', 'k', 'x'.repeat(MB));
+    expect(server.logged).toEqual([expect.stringContaining('client-output-buffer-limit')]);
+    expect((await server.sockets()).join()).not.toContain('cmd=monitor');
+  });
+
   it('closes a subscriber that stays above the soft limit, once its time is up', async () => {
     const clock = manualClock();
     const server = await start({ clock, config: { 'client-output-buffer-limit': 'pubsub 0 2mb 10' } });
