@@ -90,6 +90,7 @@ export class Dispatcher {
     const mark = reply.mark();
     let hasFailed = false;
     try {
+      if (command.storesMany && args.length > 3) engine.keyspace.arena.prepareFor(args);
       command.handler(ctx, args, reply);
     } catch (error) {
       hasFailed = true;

@@ -34,6 +34,8 @@ export function memoryInfo({ keyspace, config: { settings } }: Engine): Record<s
     allocator_frag_bytes: arena.heldBytes - arena.usedBytes,
     mem_fragmentation_ratio: (rssBytes / usedBytes).toFixed(2),
     mem_fragmentation_bytes: rssBytes - usedBytes,
+    // Buffers are in no figure that eviction goes by, so nothing has to be left out of it.
+    mem_not_counted_for_evict: 0,
     mem_allocator: 'redstart',
     lazyfree_pending_objects: boxes.pendingCount,
     lazyfreed_objects: boxes.freedLater,

@@ -26,6 +26,8 @@ export class Command {
   readonly subcommands: Map<string, Command> | undefined;
   readonly isWrite: boolean;
   readonly needsMemory: boolean;
+  /** It may store several items, so memory that runs out could stop it halfway. */
+  readonly storesMany: boolean;
   /** It takes the same short time however much data there is. */
   readonly isQuick: boolean;
   readonly isNeverQueued: boolean;
@@ -53,6 +55,7 @@ export class Command {
     this.handler = handler!;
     this.isWrite = this.has('write');
     this.needsMemory = this.has('denyoom');
+    this.storesMany = this.needsMemory && syntax.includes('...');
     this.isQuick = this.has('fast') || this.name === 'set';
     this.isNeverQueued = spec.isNeverQueued ?? false;
     this.isForSubscribers = spec.isForSubscribers ?? false;
