@@ -81,12 +81,15 @@ describeAgainstRedis('stored HyperLogLogs', (sides) => {
     expectNoDifference(60, (seed) => {
       const draw = new Draw(seed);
       const value = draw.chance(0.3) ? denseValue(draw) : sparseValue(draw, 0.2);
+      const stored = draw.chance(0.8) ? damaged(draw, value) : value;
+      // Redis completes a two-byte run that is cut short with the byte after the value. The engine refuses to.
+      const mayEndHalfway = /[\x40-\x7f]$/.test(stored);
       return agrees({}, [
-        ['SET', 'h', draw.chance(0.8) ? damaged(draw, value) : value],
+        ['SET', 'h', stored],
         ['PFCOUNT', 'h', 'missing'],
         ['PFCOUNT', 'h'],
         ['PFMERGE', 'copy', 'h'],
-        ['PFADD', 'h', ...elements(draw, 1)],
+        ['PFADD', 'h', ...elements(draw, mayEndHalfway ? 0 : 1)],
         ['PFDEBUG', 'TODENSE', 'h'],
       ]);
     }),

@@ -30,9 +30,12 @@ function options(draw: Draw) {
 const has = (command: Command, pattern: RegExp) => command.slice(1).some((word) => pattern.test(word));
 
 /** Redis leaves open the order of a table, which shows in ties under BY and in the events for missing keys. */
-function isLeftOpen(command: Command): boolean {
+function isLeftOpen(command: Command, earlier: Step[]): boolean {
   const isByLabel = has(command, /^by$/i) && has(command, /^alpha$/i);
-  if (command[1]?.startsWith('list:')) return isByLabel && has(command, /^limit$/i);
+  const isList =
+    command[1]?.startsWith('list:') &&
+    !earlier.some(({ command: [name, key] }) => /^[SZ]ADD$/.test(name) && key === command[1]);
+  if (isList) return isByLabel && has(command, /^limit$/i);
   return has(command, /^by$/i);
 }
 
@@ -62,7 +65,7 @@ const rule: Rule = {
   check,
   weight: 3,
   args: (draw) => [draw.key(draw.pick(['list', 'list', 'set', 'zset'])), options(draw)],
-  unfit: (command, earlier) => isLeftOpen(command) || fetchesPastZeroByte(command, earlier),
+  unfit: (command, earlier) => isLeftOpen(command, earlier) || fetchesPastZeroByte(command, earlier),
 };
 
 describeFamily('SORT', {
@@ -70,7 +73,12 @@ describeFamily('SORT', {
   SORT_RO: { ...rule, weight: 1 },
   MSET: (draw) => draw.many(() => [`w:${draw.member()}`, draw.chance(0.9) ? draw.score() : draw.value()]),
   HSET: (draw) => [`h:${draw.member()}`, 'f', draw.float()],
-  'COMMAND GETKEYSANDFLAGS SORT': { weight: 0.3, args: rule.args },
+  'COMMAND GETKEYSANDFLAGS SORT': {
+    weight: 0.3,
+    args: rule.args,
+    // Redis takes a destination with an option's name for that option, and so names a key that SORT does not write.
+    unfit: (command) => / store (by|get|limit|store) /i.test(command.join(' ')),
+  },
 });
 
 describeAgainstRedis('SORT BY', (sides) => {

@@ -1,7 +1,8 @@
 import { keyword } from '../../bytes/keyword.ts';
 import { EMPTY_SLICE, type Slice } from '../../bytes/slice.ts';
 import { failure, syntaxError } from '../errors.ts';
-import { bitAt, combine, countOnes, findBit, flipBit } from '../types/bitmap.ts';
+import { combine } from '../types/bitmap-blocks.ts';
+import { bitAt, countOnes, findBit, flipBit } from '../types/bitmap.ts';
 import { StringValue } from '../types/string.ts';
 import { either, integer } from './arguments.ts';
 import { bitmapReaching, bitOffset } from './bit-offsets.ts';

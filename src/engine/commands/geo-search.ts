@@ -12,7 +12,7 @@ import { double, integer } from './arguments.ts';
 import { command, GROW, READ, type Args, type Declaration, type Handler } from './command.ts';
 import { parsePoint, parseUnitMeters, replyWithDistance, replyWithPoint } from './geo-words.ts';
 import { keyAt, type KeySpec } from './key-specs.ts';
-import { firstInOrder } from './ordering.ts';
+import { lightestFirst } from './ordering.ts';
 
 /** Where a command's centre and shape stand: at the start, or among its options. */
 type Form = 'radius' | 'radius-by-member' | 'search';
@@ -175,7 +175,8 @@ function find({ members }: SortedSetValue, query: Query): Place[] {
   // COUNT without ANY asks for the nearest.
   const direction = query.direction || (limit < enough ? 1 : 0);
   if (direction === 0) return places;
-  return firstInOrder(places, limit, (left, right) => (left.meters - right.meters) * direction);
+  const weights = places.map(({ meters }) => meters * direction);
+  return lightestFirst(weights, limit).map((index) => places[index]);
 }
 
 function show(places: readonly Place[], query: Query, reply: Reply): void {

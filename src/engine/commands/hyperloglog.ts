@@ -22,7 +22,7 @@ function forFilling(entry: Entry): HyperLogLog {
 /** Merges the keys into `union`, and returns whether any is dense. */
 function unite(ctx: Context, keys: readonly Slice[]): boolean {
   let isAnyDense = false;
-  union.values.fill(0);
+  union.clear();
   for (const key of keys) {
     const string = ctx.db.forRead(key, StringValue);
     if (!string) continue;

@@ -10,7 +10,7 @@ import { SortedSetValue } from '../types/sorted-set.ts';
 import { integer } from './arguments.ts';
 import { command, GROW, READ, type Args, type Family, type Handler } from './command.ts';
 import { keyAt, type KeySpec } from './key-specs.ts';
-import { firstInOrder } from './ordering.ts';
+import { lightestFirst } from './ordering.ts';
 import { SortPattern } from './sort-pattern.ts';
 
 interface SortOptions {
@@ -27,14 +27,8 @@ interface SortOptions {
 }
 
 type Source = ListValue | SetValue | SortedSetValue;
-
-interface Item {
-  readonly element: Slice;
-  /** What ALPHA compares. */
-  readonly label: Slice | undefined;
-  /** The number to compare, or for ALPHA one that stands for the label's first bytes. */
-  readonly weight: number;
-}
+/** What each element is sorted by. */
+type Labels = readonly (Slice | undefined)[];
 
 const LEAST_NORMAL_DOUBLE = 2 ** -1022;
 /** As many as a double holds exactly. */
@@ -113,23 +107,41 @@ function numberIn(label: Slice): number {
   return value === undefined || (value !== 0 && Math.abs(value) < LEAST_NORMAL_DOUBLE) ? NaN : value;
 }
 
-/** Orders as the first bytes do, so that most comparisons never reach the bytes themselves. */
-function leadingBytes({ bytes, start, end }: Slice): number {
-  let weight = 0;
-  for (let at = start; at < start + WEIGHED_BYTES; at++) weight = weight * 256 + (at < end ? bytes[at] : 0);
-  return weight;
+/** A missing label counts as 0. */
+function numericWeights(labels: Labels, direction: number): number[] {
+  const weights: number[] = [];
+  for (const label of labels) {
+    const weight = label ? numberIn(label) : 0;
+    if (Number.isNaN(weight)) throw failure("One or more scores can't be converted into double");
+    weights.push(weight * direction);
+  }
+  return weights;
 }
 
-function weigh(ctx: Context, elements: readonly Slice[], { by, isAlpha }: SortOptions): Item[] {
-  const items = elements.map((element): Item => {
-    const label = by ? by.lookUp(ctx.db, element) : element;
-    if (isAlpha) return { element, label, weight: label ? leadingBytes(label) : -1 };
-    return { element, label: undefined, weight: label ? numberIn(label) : 0 };
-  });
-  if (items.some(({ weight }) => Number.isNaN(weight))) {
-    throw failure("One or more scores can't be converted into double");
+function sharedPrefixLength(labels: Labels): number {
+  const model = labels.find((label) => label !== undefined) ?? EMPTY_SLICE;
+  let length = model.length;
+  for (const label of labels) {
+    if (!label) continue;
+    let same = 0;
+    while (same < length && same < label.length && label.at(same) === model.at(same)) same++;
+    length = same;
   }
-  return items;
+  return length;
+}
+
+/** Numbers made of the first bytes in which labels differ, which settle most comparisons. A missing label is lowest. */
+function alphaWeights(labels: Labels, direction: number): number[] {
+  const from = sharedPrefixLength(labels);
+  const weights: number[] = [];
+  for (const label of labels) {
+    let weight = label ? 0 : -1;
+    for (let at = from; label && at < from + WEIGHED_BYTES; at++) {
+      weight = weight * 256 + (at < label.length ? label.at(at) : 0);
+    }
+    weights.push(weight * direction);
+  }
+  return weights;
 }
 
 /** The chosen elements, in order. `mustRepeat` keeps the order of a set's table from showing. */
@@ -139,16 +151,18 @@ function arrange(ctx: Context, source: Source, given: SortOptions, mustRepeat: b
   const isOrderHidden = source instanceof SetValue && mustRepeat;
   if (given.keepsOrder && !isOrderHidden) return elementsOf(source, from, count, given.isDescending);
 
-  const options = given.keepsOrder ? { ...given, by: undefined, isAlpha: true } : given;
-  const breaksTies = !options.isAlpha || isOrderHidden;
-  const direction = options.isDescending ? -1 : 1;
-  const items = weigh(ctx, elementsOf(source, 0, source.size, false), options);
-  const sorted = firstInOrder(items, count === 0 ? 0 : from + count, (left, right) => {
-    if (left.weight !== right.weight) return left.weight < right.weight ? -direction : direction;
-    const order = left.label && right.label ? left.label.compare(right.label) : 0;
-    return (order === 0 && breaksTies ? left.element.compare(right.element) : order) * direction;
+  const by = given.keepsOrder ? undefined : given.by;
+  const isAlpha = given.keepsOrder || given.isAlpha;
+  const direction = given.isDescending ? -1 : 1;
+  const elements = elementsOf(source, 0, source.size, false);
+  const labels = by ? elements.map((element) => by.lookUp(ctx.db, element)) : elements;
+  const weights = isAlpha ? alphaWeights(labels, direction) : numericWeights(labels, direction);
+  const order = lightestFirst(weights, count === 0 ? 0 : from + count, (left, right) => {
+    const byLabel = isAlpha ? (labels[left]?.compare(labels[right]!) ?? 0) : 0;
+    const isSettled = byLabel !== 0 || (isAlpha && !isOrderHidden);
+    return (isSettled ? byLabel : elements[left].compare(elements[right])) * direction;
   });
-  return sorted.slice(from).map(({ element }) => element);
+  return order.slice(from).map((index) => elements[index]);
 }
 
 function sortCommand(mayStore: boolean): Handler {

@@ -24,81 +24,109 @@ const LONGEST_VALUES = 4;
 /** How many runs Redis looks at when it tidies up after a change. The stored bytes depend on it. */
 const TIDIED_RUNS = 5;
 
-function groupAt(bytes: Buffer, at: number): number {
-  return bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16);
-}
-
-function writeGroup(bytes: Buffer, at: number, group: number): void {
-  bytes[at] = group;
-  bytes[at + 1] = group >> 8;
-  bytes[at + 2] = group >> 16;
-}
+const TALLIES = new Int32Array(256);
 
 /** Returns whether the register was lower. */
 export function raiseDense(bytes: Buffer, start: number, index: number, value: number): boolean {
   const at = start + (index >> 2) * 3;
   const shift = (index & 3) * 6;
-  const group = groupAt(bytes, at);
+  const group = bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16);
   if (((group >> shift) & 63) >= value) return false;
-  writeGroup(bytes, at, (group & ~(63 << shift)) | (value << shift));
+  bytes.writeUIntLE((group & ~(63 << shift)) | (value << shift), at, 3);
   return true;
 }
 
-/** The greater of each pair of bytes, which are all under 128. */
+function viewOf({ bytes, start, length }: Slice): DataView {
+  return new DataView(bytes.buffer, bytes.byteOffset + start, length);
+}
+
+/** Gives each of the four registers in the low 24 bits a byte. */
+function widen(group: number): number {
+  const pairs = (group & 0xfff) | ((group << 4) & 0xfff0000);
+  return (pairs & 0x3f003f) | ((pairs << 2) & 0x3f003f00);
+}
+
+function narrow(quad: number): number {
+  const pairs = (quad & 0x3f003f) | ((quad >> 2) & 0xfc00fc0);
+  return (pairs & 0xfff) | ((pairs >> 4) & 0xfff000);
+}
+
+/** The greater of each pair of bytes, which are all under 64. */
 function greaterBytes(left: number, right: number): number {
-  const wins = (((left | 0x80808080) - right) & 0x80808080) >>> 7;
-  const mask = Math.imul(wins, 0xff);
-  return (left & mask) | (right & ~mask);
+  const wins = ((left | 0x40404040) - right) & 0x40404040;
+  return right ^ ((left ^ right) & (wins - (wins >> 6)));
 }
 
 /** Registers as one byte each, in which values are merged and counted. */
 export class Registers {
   readonly values = new Uint8Array(REGISTER_COUNT);
   private readonly quads = new Int32Array(this.values.buffer);
+  private isClear = true;
 
-  mergeDense({ bytes, start }: Slice): void {
-    const { quads } = this;
-    for (let index = 0, at = start; index < REGISTER_COUNT / 4; index++, at += 3) {
-      const group = groupAt(bytes, at);
-      const spread =
-        (group & 0x3f) | ((group & 0xfc0) << 2) | ((group & 0x3f000) << 4) | ((group & 0xfc0000) << 6);
-      quads[index] = greaterBytes(quads[index], spread);
+  clear(): void {
+    this.values.fill(0);
+    this.isClear = true;
+  }
+
+  /** Sixteen registers at a time: three stored words become four. */
+  mergeDense(body: Slice): void {
+    const { quads, isClear } = this;
+    const stored = viewOf(body);
+    for (let index = 0, at = 0; index < quads.length; index += 4, at += 12) {
+      const first = stored.getInt32(at, true);
+      const second = stored.getInt32(at + 4, true);
+      const third = stored.getInt32(at + 8, true);
+      const quadA = widen(first);
+      const quadB = widen((first >>> 24) | (second << 8));
+      const quadC = widen((second >>> 16) | (third << 16));
+      const quadD = widen(third >>> 8);
+      quads[index] = isClear ? quadA : greaterBytes(quads[index], quadA);
+      quads[index + 1] = isClear ? quadB : greaterBytes(quads[index + 1], quadB);
+      quads[index + 2] = isClear ? quadC : greaterBytes(quads[index + 2], quadC);
+      quads[index + 3] = isClear ? quadD : greaterBytes(quads[index + 3], quadD);
     }
+    this.isClear = false;
   }
 
   /** Returns whether the runs were sound. */
   mergeSparse(runs: Slice): boolean {
     const { values } = this;
+    this.isClear = false;
     return walkSparse(runs, (first, length, value) => {
       for (let index = first; index < first + length; index++) values[index] = Math.max(values[index], value);
     });
   }
 
-  writeDense({ bytes, start }: Slice): void {
+  writeDense(body: Slice): void {
     const { quads } = this;
-    for (let index = 0, at = start; index < REGISTER_COUNT / 4; index++, at += 3) {
-      const quad = quads[index];
-      writeGroup(
-        bytes,
-        at,
-        (quad & 0x3f) | ((quad >> 2) & 0xfc0) | ((quad >> 4) & 0x3f000) | ((quad >> 6) & 0xfc0000),
-      );
+    const stored = viewOf(body);
+    for (let index = 0, at = 0; index < quads.length; index += 4, at += 12) {
+      const second = narrow(quads[index + 1]);
+      const third = narrow(quads[index + 2]);
+      stored.setInt32(at, narrow(quads[index]) | (second << 24), true);
+      stored.setInt32(at + 4, (second >>> 8) | (third << 16), true);
+      stored.setInt32(at + 8, (third >>> 16) | (narrow(quads[index + 3]) << 8), true);
     }
   }
 
-  /** How many registers hold each value. */
+  /** How many registers hold each value, valid until the next call. */
   histogram(): Int32Array {
-    // Four tallies, so that equal neighbours do not wait for each other's increments.
-    const tallies = new Int32Array(256);
     const { quads } = this;
-    for (let index = 0; index < REGISTER_COUNT / 4; index++) {
+    // Four tallies, so that equal neighbours do not wait for each other's increments.
+    const tallies = TALLIES.fill(0);
+    for (let index = 0; index < quads.length; index++) {
       const quad = quads[index];
+      if (quad === 0) continue;
       tallies[quad & 63]++;
       tallies[64 | ((quad >> 8) & 63)]++;
       tallies[128 | ((quad >> 16) & 63)]++;
       tallies[192 | ((quad >> 24) & 63)]++;
     }
-    for (let index = 64; index < 256; index++) tallies[index & 63] += tallies[index];
+    tallies[0] = REGISTER_COUNT;
+    for (let value = 1; value < 64; value++) {
+      tallies[value] += tallies[64 | value] + tallies[128 | value] + tallies[192 | value];
+      tallies[0] -= tallies[value];
+    }
     return tallies;
   }
 }

@@ -128,7 +128,7 @@ export class HyperLogLog {
 
   /** Its registers, valid until any HyperLogLog is next used. */
   unpacked(): Registers {
-    scratch.values.fill(0);
+    scratch.clear();
     this.mergeInto(scratch);
     return scratch;
   }
