@@ -13,6 +13,21 @@ function run(source: string, { timeMs = 20_000, memoryBytes = 256 * MB, globals 
   }
 }
 
+function runInSmallHeap(program: string) {
+  const imports = `import { compile, createEnvironment, LimitError, startBudget } from '${new URL('index.ts', import.meta.url).href}';`;
+  const flags = [
+    '--max-old-space-size=96',
+    '--import=tsx',
+    '--input-type=module',
+    '--eval',
+    imports + program,
+  ];
+  return execFileSync(process.execPath, flags, {
+    encoding: 'utf8',
+    env: { ...process.env, FORCE_COLOR: '0' },
+  });
+}
+
 describe('the time limit', () => {
   it.each([
     'while true do end',
@@ -41,6 +56,7 @@ describe('the time limit', () => {
 
 describe('the memory limit', () => {
   const HOARDERS = [
+    'local t = {} while true do t[#t + 1] = ("x"):rep(900):upper() end',
     'local t = {} while true do t[#t + 1] = {} end',
     'local t, i = {}, 0 while true do i = i + 1 t[i] = i end',
     'local t, i = {}, 0 while true do i = i - 1 t[i] = i end',
@@ -73,14 +89,26 @@ describe('the memory limit', () => {
 
   it('keeps a host with a small heap alive', () => {
     const host = `
-      import { compile, createEnvironment, LimitError, startBudget } from '${new URL('index.ts', import.meta.url).href}';
       const stopped = ${JSON.stringify(HOARDERS)}.filter((source) => {
         startBudget({ timeMs: 20000, memoryBytes: Infinity });
         try { compile(source, '=test', createEnvironment())(); } catch (thrown) { return thrown instanceof LimitError; }
       });
       console.log(stopped.length);`;
-    const flags = ['--max-old-space-size=96', '--import=tsx', '--input-type=module', '--eval', host];
-    expect(execFileSync(process.execPath, flags, { encoding: 'utf8' })).toBe(`${HOARDERS.length}\n`);
+
+    expect(runInSmallHeap(host)).toBe(`${HOARDERS.length}\n`);
+  });
+
+  it('stops short runs that each keep a little, and still runs those that keep nothing', () => {
+    const host = `
+      const load = (source) => compile(source, '=test', createEnvironment());
+      const hoard = load('local t = {} return function() for i = 1, 50 do t[#t + 1] = {i, i} end end')();
+      for (let refusals = 0; refusals < 100; ) {
+        startBudget({ timeMs: 20000, memoryBytes: Infinity, keepsData: true });
+        try { hoard(); } catch (thrown) { refusals += thrown instanceof LimitError; }
+      }
+      startBudget({ timeMs: 20000, memoryBytes: Infinity });
+      console.log(load('local n = 0 for i = 1, 1e6 do n = n + #tostring(i) end return n')(), typeof hoard);`;
+    expect(runInSmallHeap(host)).toBe('5888896 function\n');
   });
 });
 

@@ -1,6 +1,7 @@
 import type { Slice } from '../../bytes/slice.ts';
 import type { Logger } from '../../core/backend.ts';
 import {
+  compile,
   createEnvironment,
   LimitError,
   NO_VALUES,
@@ -121,14 +122,16 @@ export class Libraries {
       register_function: (...args) => this.register(args),
     });
     const topLevel = strictTable({ redis: loadingApi });
-    const main = runner.compile(body, '@user_function', environment, 'Error compiling function', topLevel);
+    const main = runner.compile('Error compiling function', true, () =>
+      compile(body, '@user_function', environment, topLevel),
+    );
 
     const { entries } = environment.globals;
     const slot = environment.slotOf('redis')!;
     const runningApi = entries[slot];
     entries[slot] = loadingApi;
     this.loading = library;
-    startBudget({ ...runner.limits(), timeMs });
+    startBudget(runner.limits(true, timeMs));
     try {
       main();
     } catch (thrown) {

@@ -9,6 +9,8 @@ export interface LibraryFunction extends Program {
   readonly description: string | undefined;
 }
 
+type Registration = Omit<LibraryFunction, 'keepsData'>;
+
 export const BAD_NAME =
   'Library names can only contain letters, numbers, or underscores(_) and must be at least one character long';
 
@@ -47,7 +49,7 @@ function readCallback(value: LuaValue, complaint: string): LuaFunction {
   return value;
 }
 
-function readNamed(table: LuaValue): LibraryFunction {
+function readNamed(table: LuaValue): Registration {
   if (!(table instanceof LuaTable)) {
     throw apiError(
       'calling redis.register_function with a single argument is only applicable to Lua table (representing named arguments).',
@@ -72,7 +74,7 @@ function readNamed(table: LuaValue): LibraryFunction {
   return { name, flags, run, description };
 }
 
-function readPositional([name, callback]: LuaValue[]): LibraryFunction {
+function readPositional([name, callback]: LuaValue[]): Registration {
   return {
     name: readText(name, 'first argument to'),
     flags: [],
@@ -87,5 +89,5 @@ export function readRegistration(args: LuaValue[]): LibraryFunction {
   const { name, flags, run, description } = args.length === 1 ? readNamed(args[0]) : readPositional(args);
   if (!isValidName(name)) throw apiError(BAD_NAME);
   // A Lua function takes its `this` for a count of tail calls, so it must not be called as a method.
-  return { name, flags, run: (keys, values) => run(keys, values), description };
+  return { name, flags, keepsData: true, run: (keys, values) => run(keys, values), description };
 }

@@ -1,6 +1,5 @@
 import type { Slice } from '../../bytes/slice.ts';
 import {
-  compile,
   first,
   LuaTable,
   settle,
@@ -8,7 +7,6 @@ import {
   stringFromBytes,
   textBetween,
   tostring,
-  type Environment,
   type Limits,
   type LuaError,
   type LuaFunction,
@@ -30,6 +28,8 @@ export interface Program {
   /** What its errors call it: a script's SHA-1, or a function's name. */
   readonly name: string;
   readonly flags: readonly ScriptFlag[] | undefined;
+  /** A function can keep values from one call to the next, in its library's locals. */
+  readonly keepsData: boolean;
   readonly run: (keys: LuaTable, args: LuaTable) => Results;
 }
 
@@ -81,25 +81,15 @@ export class Runner {
     this.settings = settings;
   }
 
-  limits(): Limits {
-    const { settings } = this;
-    return {
-      timeMs: settings['busy-reply-threshold'] || Infinity,
-      memoryBytes: settings['script-max-memory'],
-    };
+  limits(keepsData: boolean, timeMs = this.settings['busy-reply-threshold'] || Infinity): Limits {
+    return { timeMs, memoryBytes: this.settings['script-max-memory'], keepsData };
   }
 
-  /** `complaint` goes in front of the message if the source is not valid. */
-  compile(
-    source: string,
-    name: string,
-    environment: Environment,
-    complaint: string,
-    topLevel?: LuaTable,
-  ): LuaFunction {
-    startBudget({ ...this.limits(), timeMs: COMPILE_TIME_MS });
+  /** Runs `build` under a budget. `complaint` goes in front of the message if the source is not valid. */
+  compile(complaint: string, keepsData: boolean, build: () => LuaFunction): LuaFunction {
+    startBudget(this.limits(keepsData, COMPILE_TIME_MS));
     try {
-      return compile(source, name, environment, topLevel);
+      return build();
     } catch (thrown) {
       throw failure(`${complaint}: ${oneLine(settle(thrown).value as string)}`);
     }
@@ -116,7 +106,7 @@ export class Runner {
     if (isReadOnly && neverWrites === false)
       throw failure('Can not execute a script with write flag using *_ro command.');
 
-    const limits = this.limits();
+    const limits = this.limits(program.keepsData);
     const mark = reply.mark();
     let writer: ResultWriter;
     startBudget(limits);

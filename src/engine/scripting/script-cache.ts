@@ -1,6 +1,12 @@
 import { Slice } from '../../bytes/slice.ts';
 import type { Logger } from '../../core/backend.ts';
-import { createEnvironment, type Environment, type LuaTable, type Results } from '../../lua/index.ts';
+import {
+  compile,
+  createEnvironment,
+  type Environment,
+  type LuaTable,
+  type Results,
+} from '../../lua/index.ts';
 import { readScriptHeader } from './header.ts';
 import { createRedisTable, pcall, refuseMissingGlobal, sha1 } from './redis-api.ts';
 import { sourceText, type Program, type Runner } from './runner.ts';
@@ -53,7 +59,7 @@ export class ScriptCache {
     if (script) {
       script.isWanted = true;
     } else {
-      script = this.compile(name, source);
+      script = this.compile(name, source, isPinned);
       if (!isPinned) this.admit(script);
       this.scripts.set(name, script);
       this.sourceBytes += script.sourceBytes;
@@ -62,17 +68,17 @@ export class ScriptCache {
     return script;
   }
 
-  private compile(name: string, source: Slice): Script {
+  private compile(name: string, source: Slice, isPinned: boolean): Script {
     const environment = (this.environment ??= createEnvironment(
       { redis: createRedisTable(this.runner.bridge, this.logger), pcall, KEYS: undefined, ARGV: undefined },
       { variables: ['KEYS', 'ARGV'], onMissing: refuseMissingGlobal },
     ));
     const { flags, body } = readScriptHeader(sourceText(source));
-    const main = this.runner.compile(
-      body,
-      '@user_script',
-      environment,
-      'Error compiling script (new function)',
+    // A host that is short of heap for its own reasons can still load the few scripts that it lives on.
+    const isPilingUp =
+      isPinned && (this.size > MOST_PASSING_SCRIPTS || this.sourceBytes > MOST_PASSING_BYTES);
+    const main = this.runner.compile('Error compiling script (new function)', isPilingUp, () =>
+      compile(body, '@user_script', environment),
     );
     const { entries } = environment.globals;
     const [keysSlot, argsSlot] = [environment.slotOf('KEYS')!, environment.slotOf('ARGV')!];
@@ -85,7 +91,15 @@ export class ScriptCache {
         entries[keysSlot] = entries[argsSlot] = undefined;
       }
     };
-    return { name, flags, run, sha: Slice.fromText(name), sourceBytes: source.length, isWanted: false };
+    return {
+      name,
+      flags,
+      keepsData: false,
+      run,
+      sha: Slice.fromText(name),
+      sourceBytes: source.length,
+      isWanted: false,
+    };
   }
 
   /** Makes room by evicting the oldest scripts, but sends one that is still in use to the back instead. */

@@ -4,22 +4,25 @@
  * Work burns fuel, about one unit for each node of the syntax tree. When the fuel runs out, a checkpoint reads the
  * clock, and at most once a millisecond the size of the heap. Scripts are synchronous, so one meter serves them all.
  */
-import { getHeapStatistics, setFlagsFromString } from 'node:v8';
-import { runInNewContext } from 'node:vm';
 import { LimitError } from './errors.ts';
+import { collectGarbage, heapCapacityBytes, heapUsedBytes } from './heap.ts';
 
 export interface Limits {
   timeMs: number;
   /** How much the heap may grow, garbage aside. */
   memoryBytes: number;
+  /** What the run makes may outlive it, so it is refused while the heap is nearly full. */
+  keepsData?: boolean;
 }
 
 const FULL_TANK = 32_768;
 /** Work on a string up to this long is not charged by its length. */
 const SHORT_STRING_BYTES = 1024;
 const LONG_STRING_BYTES = 256 * 1024;
-/** The part of V8's heap limit that only new objects can use. */
-const YOUNG_HEAP_BYTES = 48 * 2 ** 20;
+/** Beyond this share of its capacity, the heap is taken to be full. */
+const SAFE_HEAP_SHARE = 0.7;
+/** What a run that keeps nothing may use even then, as a share of that. */
+const LEAST_SHARE = 1 / 32;
 
 const SHALLOW_STACK_SLOTS = 4096;
 const HOST_STACK_SLOTS = 16_384;
@@ -38,7 +41,7 @@ let heapAtStart = 0;
 let heapToCollectAt = 0;
 let heapReadAtMs = 0;
 let isHeapFull = false;
-let collector: (() => void) | undefined;
+let nextCollectionAtMs = 0;
 let stackProbe: undefined[] | undefined;
 
 /** Begins a run under these limits. */
@@ -46,7 +49,7 @@ export function startBudget(runLimits: Limits): void {
   limits = runLimits;
   deadlineMs = heapAtStart = heapToCollectAt = meter.stackSlots = 0;
   // Fuel carries over, so that many short runs which each keep a little memory are looked at too.
-  if (isHeapFull) meter.fuel = heapReadAtMs = 0;
+  if (isHeapFull && limits.keepsData) meter.fuel = heapReadAtMs = 0;
 }
 
 export function checkpoint(): void {
@@ -89,44 +92,40 @@ function joinedLong(text: string): string {
 
 /** The bytes by which the heap has grown during this run. */
 export function heapGrowth(): number {
-  const used = getHeapStatistics().used_heap_size;
+  const used = heapUsedBytes();
   heapAtStart ||= used;
   return Math.max(0, used - heapAtStart);
 }
 
 function checkHeap(comingBytes: number): void {
-  const { used_heap_size: used, heap_size_limit: heapLimit } = getHeapStatistics();
+  const used = heapUsedBytes();
+  const safeHeap = heapCapacityBytes() * SAFE_HEAP_SHARE;
   heapAtStart ||= used;
-  const safeHeap = (heapLimit - YOUNG_HEAP_BYTES) * 0.85;
-  if (used + comingBytes <= Math.max(heapToCollectAt, heapAtStart + allowance(safeHeap))) {
-    isHeapFull = false;
-    return;
+  isHeapFull &&= used > safeHeap;
+  if (used + comingBytes <= Math.max(heapToCollectAt, heapAtStart + allowance(safeHeap))) return;
+
+  const startedAtMs = performance.now();
+  // V8 aborts the process when full collections follow each other closely and free little.
+  if (isHeapFull && startedAtMs < nextCollectionAtMs) {
+    collectGarbage('new');
+  } else {
+    collectGarbage('all');
+    nextCollectionAtMs = startedAtMs + 10 * (performance.now() - startedAtMs);
   }
-  collectGarbage();
-  const live = getHeapStatistics().used_heap_size;
+  const live = heapUsedBytes();
   heapAtStart = Math.min(heapAtStart, live);
   isHeapFull = live > safeHeap;
   const allowed = allowance(safeHeap);
-  if (live + comingBytes > heapAtStart + allowed) {
-    throw new LimitError('memory', `of ${Math.max(0, Math.round(allowed / 2 ** 20))} MB`);
-  }
+  if (allowed < 0) throw new LimitError('memory', 'because the JavaScript heap is nearly full');
+  if (live + comingBytes > heapAtStart + allowed)
+    throw new LimitError('memory', `of ${Math.round(allowed / 2 ** 20)} MB`);
   heapToCollectAt = live + allowed / 4;
 }
 
-/** A growing array briefly takes two and a half times its size, hence a third of the room. */
 function allowance(safeHeap: number): number {
-  return Math.min(limits.memoryBytes, (safeHeap - heapAtStart) / 3);
-}
-
-/** Only a full collection tells garbage from live data, and this is Node's one synchronous way to ask for it. */
-function collectGarbage(): void {
-  collector ??= globalThis.gc;
-  if (!collector) {
-    setFlagsFromString('--expose-gc');
-    collector = runInNewContext('gc') as () => void;
-    setFlagsFromString('--no-expose-gc');
-  }
-  collector();
+  // A growing array briefly takes two and a half times its size, hence a third of the room.
+  const room = (safeHeap - heapAtStart) / 3;
+  return Math.min(limits.memoryBytes, limits.keepsData ? room : Math.max(room, safeHeap * LEAST_SHARE));
 }
 
 /** Overflows the stack now if it is nearly full, so that it cannot overflow halfway through the host's next change. */
