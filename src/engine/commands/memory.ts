@@ -18,7 +18,11 @@ function sizes(name: string, bytes: number): Record<string, string | number> {
 }
 
 /** The memory section of INFO. `used_memory` is the data alone: the process may be someone else's too. */
-export function memoryInfo({ keyspace, config: { settings } }: Engine): Record<string, string | number> {
+export function memoryInfo({
+  keyspace,
+  scripting,
+  config: { settings },
+}: Engine): Record<string, string | number> {
   const { arena, boxes, usedBytes } = keyspace;
   const rssBytes = process.memoryUsage.rss();
   return {
@@ -28,6 +32,7 @@ export function memoryInfo({ keyspace, config: { settings } }: Engine): Record<s
     allocator_allocated: arena.usedBytes,
     allocator_active: arena.heldBytes,
     ...sizes('total_system_memory', totalmem()),
+    ...scripting.info(),
     ...sizes('maxmemory', settings.maxmemory),
     maxmemory_policy: settings['maxmemory-policy'],
     allocator_frag_ratio: (arena.heldBytes / arena.usedBytes).toFixed(2),

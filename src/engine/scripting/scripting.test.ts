@@ -113,3 +113,9 @@ it('keeps the random sequence and JSON settings of two engines apart', async () 
   expect(await one.call('EVAL', script, 0, 5)).toEqual([396_465, 5]);
   expect(await other.call('EVAL', script, 0, '')).toEqual([396_465, 1000]);
 });
+
+it('shows its scripts in INFO', async () => {
+  const { call } = embeddedEngine();
+  await call('SCRIPT', 'LOAD', 'return 1');
+  expect(await call('INFO', 'memory')).toContain('used_memory_scripts_eval:8\r\nnumber_of_cached_scripts:1\r\n');
+});
