@@ -117,5 +117,7 @@ it('keeps the random sequence and JSON settings of two engines apart', async () 
 it('shows its scripts in INFO', async () => {
   const { call } = embeddedEngine();
   await call('SCRIPT', 'LOAD', 'return 1');
-  expect(await call('INFO', 'memory')).toContain('used_memory_scripts_eval:8\r\nnumber_of_cached_scripts:1\r\n');
+  expect(await call('INFO', 'memory')).toContain(
+    'used_memory_scripts_eval:8\r\nnumber_of_cached_scripts:1\r\n',
+  );
 });
