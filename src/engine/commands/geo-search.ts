@@ -12,7 +12,7 @@ import { double, integer } from './arguments.ts';
 import { command, GROW, READ, type Args, type Declaration, type Handler } from './command.ts';
 import { parsePoint, parseUnitMeters, replyWithDistance, replyWithPoint } from './geo-words.ts';
 import { keyAt, type KeySpec } from './key-specs.ts';
-import { lightestFirst } from './ordering.ts';
+import { checkItemCount, lightestFirst } from './ordering.ts';
 
 /** Where a command's centre and shape stand: at the start, or among its options. */
 type Form = 'radius' | 'radius-by-member' | 'search';
@@ -170,6 +170,7 @@ function find({ members }: SortedSetValue, query: Query): Place[] {
     let rank = members.countBefore(from, undefined, false);
     for (; rank < end && places.length < enough; rank += BATCH_SIZE) {
       members.forRange(rank, Math.min(end - rank, BATCH_SIZE), false, consider);
+      checkItemCount(places.length);
     }
   }
   // COUNT without ANY asks for the nearest.

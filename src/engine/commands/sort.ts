@@ -10,7 +10,7 @@ import { SortedSetValue } from '../types/sorted-set.ts';
 import { integer } from './arguments.ts';
 import { command, GROW, READ, type Args, type Family, type Handler } from './command.ts';
 import { keyAt, type KeySpec } from './key-specs.ts';
-import { lightestFirst } from './ordering.ts';
+import { checkItemCount, lightestFirst } from './ordering.ts';
 import { SortPattern } from './sort-pattern.ts';
 
 interface SortOptions {
@@ -85,14 +85,17 @@ function sourceOf(entry: Entry): Source {
 function elementsOf(source: Source, from: number, count: number, isReversed: boolean): Slice[] {
   const elements: Slice[] = [];
   if (count === 0) return elements;
+  checkItemCount(count);
   const take = (element: Slice): void => void elements.push(element);
   if (source instanceof ListValue) {
     source.items.walk(isReversed ? source.size - 1 - from : from, count, isReversed, take);
   } else if (source instanceof SortedSetValue) {
     source.members.forRange(isReversed ? source.size - from - count : from, count, isReversed, take);
   } else {
-    source.members.forEach(take);
-    return elements.slice(from, from + count);
+    let position = 0;
+    source.members.forEach((member) => {
+      if (position++ >= from && elements.length < count) take(member);
+    });
   }
   return elements;
 }
