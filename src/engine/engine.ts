@@ -20,6 +20,8 @@ import { Journal } from './journal.ts';
 import { Keyspace } from './keyspace/keyspace.ts';
 import { Random } from './memory/random.ts';
 import { Moment } from './moment.ts';
+import { Persistence } from './persistence/persistence.ts';
+import { Replication } from './replication/replication.ts';
 import { Scripting } from './scripting/scripting.ts';
 import { Stats } from './stats.ts';
 
@@ -55,6 +57,8 @@ export class Engine {
   readonly pause: Pause;
   readonly dispatcher: Dispatcher;
   readonly scripting: Scripting;
+  readonly persistence: Persistence;
+  readonly replication: Replication;
   readonly startedAtMs: number;
   private lastClientId = 0;
 
@@ -89,6 +93,8 @@ export class Engine {
     this.blocking = new Blocking(this);
     this.pause = new Pause(this);
     this.scripting = new Scripting(this.config.settings, logger);
+    this.persistence = new Persistence(this);
+    this.replication = new Replication(this);
     this.config.follow('maxmemory-policy', () => this.keyspace.eviction.adoptPolicy());
     this.config.follow('maxmemory', () => this.keyspace.eviction.adoptLimit());
     publishKeyEvents(this.config, this.keyspace, this.pubsub);
@@ -119,6 +125,7 @@ export class Engine {
   /** Disconnects every client, and frees the data. */
   close(): void {
     for (const client of this.clients.values()) client.link.close();
+    this.replication.close();
     this.pause.close();
     this.keyspace.close();
     this.chores.close();

@@ -11,7 +11,9 @@ import { hashes } from './hashes.ts';
 import { hyperloglog } from './hyperloglog.ts';
 import { keys } from './keys.ts';
 import { lists } from './lists.ts';
+import { persistence } from './persistence.ts';
 import { pubsub } from './pubsub.ts';
+import { replication } from './replication.ts';
 import { server } from './server.ts';
 import { sets } from './sets.ts';
 import { sort } from './sort.ts';
@@ -42,6 +44,8 @@ export const COMMANDS: CommandTable = new CommandTable([
   scripting,
   connection,
   server,
+  persistence,
+  replication,
   acl,
   diagnostics,
   cluster,

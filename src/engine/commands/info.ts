@@ -60,11 +60,7 @@ const SECTIONS: Record<string, Section> = {
 
   Memory: memoryInfo,
 
-  Persistence: ({ keyspace }) => ({
-    loading: 0,
-    rdb_changes_since_last_save: keyspace.changes,
-    aof_enabled: 0,
-  }),
+  Persistence: ({ persistence }) => persistence.info(),
 
   Stats: ({ stats, pubsub, tracking, moment: { nowMs } }) => ({
     total_connections_received: stats.connectionsReceived,
@@ -92,12 +88,7 @@ const SECTIONS: Record<string, Section> = {
     acl_access_denied_channel: stats.denials.channel,
   }),
 
-  Replication: () => ({
-    role: 'master',
-    connected_slaves: 0,
-    master_failover_state: 'no-failover',
-    master_repl_offset: 0,
-  }),
+  Replication: ({ replication }) => replication.info(),
 
   CPU() {
     const { system, user } = process.cpuUsage();

@@ -1,4 +1,5 @@
-import { DIRECTIVES, type Directive } from './directives.ts';
+import type { Directive } from './directive.ts';
+import { DIRECTIVES } from './directives.ts';
 import { idleDirectives } from './idle-directives.ts';
 
 /** A directive under its present name, whether or not it has any effect here. */

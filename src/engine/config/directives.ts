@@ -1,49 +1,8 @@
-import {
-  anyText,
-  anyWords,
-  eventLetters,
-  INT32_MAX,
-  integer,
-  memory,
-  oneOf,
-  refusing,
-  yesOrNo,
-  type Format,
-} from './formats.ts';
-import {
-  fileMode,
-  fileName,
-  folder,
-  outputLimits,
-  primaryAddress,
-  saveRules,
-  tlsProtocols,
-} from './structured-formats.ts';
-
-export interface Directive<Value> {
-  readonly format: Format<Value>;
-  readonly initial: Value;
-  /** Its name in older releases of Redis. */
-  readonly alias?: string;
-  /** Whether it is settled at start-up. */
-  readonly isFixed?: boolean;
-  /** Whether it is a path that Redis lets some clients change. Here none may. */
-  readonly isProtected?: boolean;
-  /** What the operator must be told when it is given any value but its initial one. */
-  readonly caveat?: string;
-}
-
-function directive<Value>(
-  format: Format<Value>,
-  initial: NoInfer<Value>,
-  options?: Omit<Directive<Value>, 'format' | 'initial'>,
-): Directive<Value> {
-  return { format, initial, ...options };
-}
-
-const FIXED = { isFixed: true };
-const PROTECTED = { isProtected: true };
-const MB = 2 ** 20;
+import { directive, FIXED, MB, PROTECTED } from './directive.ts';
+import { anyText, anyWords, eventLetters, INT32_MAX, integer, memory, oneOf, yesOrNo } from './formats.ts';
+import { PERSISTENCE } from './persistence-directives.ts';
+import { REPLICATION } from './replication-directives.ts';
+import { fileMode, outputLimits, tlsProtocols } from './structured-formats.ts';
 
 const SERVER = {
   bind: directive(anyWords, '127.0.0.1', FIXED),
@@ -74,58 +33,6 @@ const SERVER = {
   'tls-ciphers': directive(anyText, '', FIXED),
   'tls-ciphersuites': directive(anyText, '', FIXED),
   'tls-prefer-server-ciphers': directive(yesOrNo, false, FIXED),
-};
-
-const PERSISTENCE = {
-  dir: directive(folder, '.', PROTECTED),
-  dbfilename: directive(fileName, 'dump.rdb', PROTECTED),
-  save: directive(saveRules, [], {
-    caveat: 'no snapshot is written, and the data is lost when the process ends',
-  }),
-  'stop-writes-on-bgsave-error': directive(yesOrNo, true),
-  appendonly: directive(
-    refusing(
-      yesOrNo,
-      (isOn) => isOn,
-      'Redstart keeps its data in memory alone. Use Redis for data that must outlive the process',
-    ),
-    false,
-  ),
-  appendfsync: directive(oneOf('everysec', 'always', 'no'), 'everysec'),
-  appendfilename: directive(fileName, 'appendonly.aof', FIXED),
-  appenddirname: directive(fileName, 'appendonlydir', FIXED),
-  'auto-aof-rewrite-percentage': directive(integer(0, INT32_MAX), 100),
-  'auto-aof-rewrite-min-size': directive(memory(), 64 * MB),
-  'aof-load-truncated': directive(yesOrNo, true),
-};
-
-const REPLICATION = {
-  replicaof: directive(
-    refusing(
-      primaryAddress,
-      (primary) => primary !== undefined,
-      'Redstart cannot be a replica. Use Redis for replication',
-    ),
-    undefined,
-    { alias: 'slaveof', isFixed: true },
-  ),
-  masterauth: directive(anyText, ''),
-  masteruser: directive(anyText, ''),
-  'replica-read-only': directive(yesOrNo, true, { alias: 'slave-read-only' }),
-  'replica-serve-stale-data': directive(yesOrNo, true, { alias: 'slave-serve-stale-data' }),
-  'replica-priority': directive(integer(0, INT32_MAX), 100, { alias: 'slave-priority' }),
-  'replica-announce-ip': directive(anyText, '', { alias: 'slave-announce-ip' }),
-  'replica-announce-port': directive(integer(0, 65535), 0, { alias: 'slave-announce-port' }),
-  'replica-announced': directive(yesOrNo, true),
-  'repl-backlog-size': directive(memory(1), MB),
-  'repl-timeout': directive(integer(1, INT32_MAX), 60),
-  'repl-ping-replica-period': directive(integer(1, INT32_MAX), 10, { alias: 'repl-ping-slave-period' }),
-  'min-replicas-to-write': directive(integer(0, INT32_MAX), 0, {
-    alias: 'min-slaves-to-write',
-    caveat: 'writes are taken with no replica',
-  }),
-  'min-replicas-max-lag': directive(integer(0, INT32_MAX), 10, { alias: 'min-slaves-max-lag' }),
-  'tls-replication': directive(yesOrNo, false),
 };
 
 /** Every setting that the engine and the server act on, under Redis's name and with Redis's default. */

@@ -1,0 +1,3 @@
+import type { Family } from './command.ts';
+
+export const replication: Family = { group: 'server', commands: [] };
