@@ -14,7 +14,11 @@ export function digitsOf(value: Int64): Slice {
 
 /** A signed little-endian integer of up to four bytes, or of eight. */
 export function readSigned(bytes: Buffer, at: number, size: number): Int64 {
-  if (size < 8) return bytes.readIntLE(at, size);
+  if (size < 8) {
+    let value = (bytes[at + size - 1] << 24) >> 24;
+    for (let index = at + size - 2; index >= at; index--) value = (value << 8) | bytes[index];
+    return value;
+  }
   const rounded = bytes.readInt32LE(at + 4) * 2 ** 32 + bytes.readUInt32LE(at);
   return Number.isSafeInteger(rounded) ? rounded : bytes.readBigInt64LE(at);
 }

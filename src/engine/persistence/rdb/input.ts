@@ -4,6 +4,7 @@ import { digitsOf, readSigned } from './digits.ts';
 import { damaged, RdbError, unsupported } from './errors.ts';
 import { Prefix } from './format.ts';
 import { decompress } from './lzf.ts';
+import { PackingArea } from './packing-area.ts';
 
 const LONGEST_STRING = 2 ** 30 + 2 ** 29;
 /** What an item costs to load besides its bytes, as a number of bytes. */
@@ -21,6 +22,8 @@ export type Reading<Result = void> = Generator<void, Result, void>;
  * A slice that a read gives is good until the end of its item.
  */
 export class RdbInput {
+  /** For the value that is being read, which may take several steps. */
+  readonly area = new PackingArea();
   bytes: Buffer;
   at: number;
   end: number;

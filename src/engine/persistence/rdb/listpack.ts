@@ -100,6 +100,13 @@ export class ListpackReader implements Pack {
   /** Moves past an element whose encoding and data have this size, and returns where those end. */
   private pass(size: number): number {
     const end = this.at + size;
+    const isShort = size < 0x80 && end < this.last && this.bytes[end] === size;
+    this.at = isShort ? end + 1 : this.afterGroups(size, end);
+    this.count++;
+    return end | 0;
+  }
+
+  private afterGroups(size: number, end: number): number {
     let count = groupCount(size);
     // Redis 8.8 and Valkey 9 leave out that zero.
     if (count > 1 && groupOf(size, 0, count) === 0 && this.bytes[end] !== 0) count--;
@@ -107,9 +114,7 @@ export class ListpackReader implements Pack {
     for (let index = 0; index < count; index++) {
       if (this.bytes[end + index] !== groupOf(size, index, count)) throw badElement();
     }
-    this.at = (end + count) | 0;
-    this.count++;
-    return end | 0;
+    return (end + count) | 0;
   }
 }
 
