@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Logger } from '../core/backend.ts';
 import { systemClock, type Clock } from '../core/clock.ts';
+import { RedstartError } from '../core/errors.ts';
 import { Acl } from './acl/acl.ts';
 import { Chores } from './chores.ts';
 import { Blocking } from './clients/blocking.ts';
@@ -13,6 +14,7 @@ import { Watches } from './clients/watches.ts';
 import { COMMANDS } from './commands/index.ts';
 import type { CommandTable } from './commands/table.ts';
 import { Config, type ConfigInput } from './config/config.ts';
+import { badStatement } from './config/statements.ts';
 import { Monitors } from './diagnostics/monitors.ts';
 import { Timings } from './diagnostics/timings.ts';
 import { Dispatcher } from './dispatcher.ts';
@@ -98,6 +100,17 @@ export class Engine {
     this.config.follow('maxmemory-policy', () => this.keyspace.eviction.adoptPolicy());
     this.config.follow('maxmemory', () => this.keyspace.eviction.adoptLimit());
     publishKeyEvents(this.config, this.keyspace, this.pubsub);
+  }
+
+  /** Applies the `user` directives. */
+  defineUsers(): void {
+    for (const statement of this.config.users.values()) {
+      try {
+        this.acl.define(statement.words);
+      } catch (error) {
+        throw error instanceof RedstartError ? badStatement(statement, error.message) : error;
+      }
+    }
   }
 
   /** A trusted client, such as one in this process, needs no password and has every right. */

@@ -14,7 +14,7 @@ import { isLoopback, Listeners, parseBind } from './listeners.ts';
 import { Log, type ServerLogger } from './log.ts';
 import { Reception } from './reception.ts';
 import { tlsOptions } from './tls.ts';
-import { defineUsers, userLines } from './users.ts';
+import { userLines } from './users.ts';
 
 export interface Server extends AsyncDisposable {
   /** Of the plain port, or else the TLS port, or else `unix://` and the socket's path. It never holds the password. */
@@ -134,7 +134,7 @@ export async function startServer({
   };
   let endpoints: Endpoint[];
   try {
-    defineUsers(engine);
+    engine.defineUsers();
     if (configFile !== undefined) allowRewrite(engine, resolve(configFile), isPortFree ? ['port'] : []);
     endpoints = await listen(engine, listeners, reception, isPortFree);
   } catch (error) {
@@ -143,6 +143,7 @@ export async function startServer({
   }
 
   config.report(log);
+  engine.replication.start();
   const removePidFile =
     settings.pidfile === '' ? undefined : writePidFile(pathIn(settings.dir, settings.pidfile), log);
   log.notice(`Redstart is ready at ${endpoints.map(({ url }) => url).join(' and ')}`);

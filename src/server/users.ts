@@ -1,21 +1,9 @@
 import { Slice } from '../bytes/slice.ts';
-import { RedstartError } from '../core/errors.ts';
 import { hashOf, User } from '../engine/acl/user.ts';
-import { badStatement } from '../engine/config/statements.ts';
 import type { Engine } from '../engine/engine.ts';
 
 /** Users' lines for a config file, by their names. */
 export type UserLines = ReadonlyMap<string, string>;
-
-export function defineUsers({ acl, config }: Engine): void {
-  for (const statement of config.users.values()) {
-    try {
-      acl.define(statement.words);
-    } catch (error) {
-      throw error instanceof RedstartError ? badStatement(statement, error.message) : error;
-    }
-  }
-}
 
 /** A `user default` line overrides `requirepass`, so it is left out while `requirepass` says it all. */
 export function userLines({ acl, config: { settings } }: Engine): UserLines {

@@ -2,13 +2,16 @@ import type {
   Backend,
   BytesReply,
   Command,
+  Logger,
   MessageListener,
   PrivateConnection,
   Reply,
 } from '../../core/backend.ts';
-import { storeClosed } from '../../core/errors.ts';
+import type { Clock } from '../../core/clock.ts';
+import { invalidArgument, storeClosed } from '../../core/errors.ts';
 import { promptScheduler } from '../../core/schedule.ts';
-import { Engine, type EngineOptions } from '../../engine/engine.ts';
+import type { Directives } from '../../engine/config/statements.ts';
+import { Engine } from '../../engine/engine.ts';
 import { keepAlive, Session } from './session.ts';
 
 /** A store's way to an engine in this process. A call has run by the time that its promise is returned. */
@@ -102,8 +105,27 @@ export class EmbeddedBackend implements Backend {
   }
 }
 
-/** A backend with a private engine, which ends with it. */
-export function openEmbedded(options: EngineOptions): Backend {
-  const engine = new Engine(options);
+export interface EmbeddedOptions {
+  /** The folder that keeps the data, made if need be. Without one, no file is touched. */
+  dir?: string;
+  config?: Directives;
+  clock?: Clock;
+  logger?: Logger;
+}
+
+/** A backend with a private engine, which ends with it. Await it: a folder's data has to be loaded. */
+export function openEmbedded(options: EmbeddedOptions & { dir?: undefined }): Backend;
+export function openEmbedded(options: EmbeddedOptions): Backend | Promise<Backend>;
+export function openEmbedded({ dir, config, clock, logger }: EmbeddedOptions): Backend | Promise<Backend> {
+  if (dir !== undefined) throw invalidArgument('This build keeps no data on disk');
+  const engine = new Engine({ config, clock, logger });
+  try {
+    engine.defineUsers();
+  } catch (error) {
+    engine.close();
+    throw error;
+  }
+  engine.config.report(engine.logger);
+  engine.replication.start();
   return new EmbeddedBackend(engine, () => engine.close());
 }
