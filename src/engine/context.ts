@@ -54,9 +54,14 @@ export class Context {
     this.changedKey(entry, 'del');
   }
 
+  /** Whether a key that is given this deadline goes at once. In a replay, a later command decides that. */
+  hasPassed(deadlineMs: Int64): boolean {
+    return deadlineMs <= this.nowMs && !this.engine.keyspace.expiry.isReplaying;
+  }
+
   /** Gives a key a deadline, or removes the key if that has passed. It puts itself in the journal. */
   expireAt(entry: Entry, deadlineMs: Int64): void {
-    if (deadlineMs <= this.nowMs) {
+    if (this.hasPassed(deadlineMs)) {
       this.remove(entry);
       this.propagateAs('DEL', entry.key);
     } else {

@@ -1,11 +1,13 @@
 import { SilentReply, type Reply } from '../resp/reply.ts';
+import { Admission } from './admission.ts';
 import type { Client } from './clients/client.ts';
 import { endException } from './clients/tracking.ts';
 import type { Args } from './commands/command.ts';
 import type { Command } from './commands/table.ts';
 import type { Context } from './context.ts';
 import type { Engine } from './engine.ts';
-import { CommandError, failure, outOfMemory, wrongArity } from './errors.ts';
+import { CommandError } from './errors.ts';
+import { Gate } from './gate.ts';
 import { OutOfMemoryError } from './memory/arena.ts';
 
 const MOST_WORDS_OF_A_QUICK_CALL = 16;
@@ -16,11 +18,15 @@ const SILENCE = new SilentReply();
 export class Dispatcher {
   /** Whether eviction failed to make room before the present command. It holds only under `maxmemory`. */
   isOutOfMemory = false;
+  readonly gate: Gate;
+  private readonly admission: Admission;
   private readonly engine: Engine;
   private runsUntilUpkeep = UPKEEP_INTERVAL;
 
   constructor(engine: Engine) {
     this.engine = engine;
+    this.gate = new Gate(engine);
+    this.admission = new Admission(engine, this.gate);
   }
 
   /** Takes a command from a client. If the client is suspended afterwards, the answer comes through its link. */
@@ -30,9 +36,11 @@ export class Dispatcher {
     reply.protocol = client.protocol;
     const command = engine.commands.find(args);
     client.lastCommand = command;
-    const refusal = command ? this.refusal(client, command, args, sink) : engine.commands.unknown(args);
-    if (refusal) {
-      this.refuse(client, command, reply, refusal.message);
+    const refusal = command
+      ? this.admission.refusal(client, command, args, sink)
+      : engine.commands.unknown(args).message;
+    if (refusal !== undefined) {
+      this.refuse(client, command, reply, refusal);
       return endException(client, command);
     }
     if (engine.pause.scope && engine.pause.postpones(client, command!, args)) return;
@@ -47,8 +55,8 @@ export class Dispatcher {
 
   /** Runs a command of a transaction or a script, or a blocked one again. It never throws. */
   run(ctx: Context, command: Command, args: Args, reply: Reply): void {
-    const refusal = ctx.client.user.isRestricted && this.engine.acl.refusalWithin(ctx, command, args);
-    if (refusal) this.refuse(ctx.client, command, reply, refusal);
+    const refusal = this.admission.refusalWithin(ctx, command, args);
+    if (refusal !== undefined) this.refuse(ctx.client, command, reply, refusal);
     else this.perform(ctx, command, args, reply, ctx.mayBlock);
   }
 
@@ -126,42 +134,6 @@ export class Dispatcher {
     engine.keyspace.keepUp();
     this.settle();
     engine.chores.step();
-  }
-
-  private refusal(client: Client, command: Command, args: Args, sink: Reply): CommandError | undefined {
-    if (!command.accepts(args.length)) return wrongArity(command.name);
-    if (command.refusal !== undefined) return failure(command.refusal);
-    if (!client.isAuthenticated && !command.has('no_auth') && !this.engine.acl.isOpen) {
-      return new CommandError('NOAUTH Authentication required.');
-    }
-    if (client.transaction && command.has('no_multi'))
-      return failure('Command not allowed inside a transaction');
-    if (client.user.isRestricted) {
-      const denial = this.engine.acl.check(client, command, args, client.transaction ? 'multi' : 'toplevel');
-      if (denial) return new CommandError(`NOPERM ${denial}`);
-    }
-    if (this.engine.config.settings.maxmemory > 0 && !this.hasMemoryFor(client, command, sink))
-      return outOfMemory();
-    if (client.subscriptions && client.protocol === 2 && !command.isForSubscribers) {
-      return failure(
-        `Can't execute '${command.name}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context`,
-      );
-    }
-    if (client.isMonitor && (command.isWrite || command.has('readonly') || command.has('may_replicate')))
-      return failure("Replica can't interact with the keyspace");
-    return undefined;
-  }
-
-  /** Evicts if need be. A queued command takes memory whatever it is. */
-  private hasMemoryFor(client: Client, command: Command, sink: Reply): boolean {
-    const { transaction } = client;
-    const hasRoom = this.engine.keyspace.eviction.makeRoom();
-    this.engine.journal.commit();
-    if (this.engine.tracking.isActive) this.engine.tracking.afterEviction(client, sink);
-    this.isOutOfMemory = !hasRoom;
-    if (hasRoom) return true;
-    if (command.name === 'exec') return !transaction?.queued.some((queued) => queued.command.needsMemory);
-    return transaction ? /^(discard|quit|reset)$/.test(command.name) : !command.needsMemory;
   }
 
   private refuse(client: Client, command: Command | undefined, reply: Reply, reason: string): void {

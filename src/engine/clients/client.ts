@@ -34,6 +34,9 @@ export interface Suspension {
   interrupt?(error?: string): void;
 }
 
+/** `master` and `aof` repeat what was done elsewhere or earlier, and a `slave` is sent what is done here. */
+export type ClientKind = 'normal' | 'slave' | 'master' | 'aof';
+
 /** One connection's state. Strings are text. */
 export class Client {
   readonly id: number;
@@ -42,6 +45,7 @@ export class Client {
   readonly connectedAtMs: number;
   /** Kept up to date by the link, which knows when bytes arrive. */
   activeAtMs: number;
+  kind: ClientKind = 'normal';
   name = '';
   libraryName = '';
   libraryVersion = '';

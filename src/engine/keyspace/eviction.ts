@@ -60,7 +60,7 @@ export class Eviction {
   makeRoom(): boolean {
     let startedAtMs = 0;
     for (let freed = 1; this.isOverLimit(); freed++) {
-      if (this.keyspace.isFrozen) return true;
+      if (this.isStopped) return true;
       if (!this.freeSome()) return false;
       if (freed % KEYS_BETWEEN_CLOCK_READS !== 0) continue;
       startedAtMs ||= performance.now();
@@ -72,7 +72,11 @@ export class Eviction {
     return true;
   }
 
-  private readonly chore = (): boolean => !this.makeRoom() || this.keyspace.isFrozen || !this.isOverLimit();
+  private readonly chore = (): boolean => !this.makeRoom() || this.isStopped || !this.isOverLimit();
+
+  private get isStopped(): boolean {
+    return this.keyspace.isFrozen || this.keyspace.expiry.isHeld;
+  }
 
   /** Memory that is already spoken for goes first: values being freed, and then keys whose time has passed. */
   private freeSome(): boolean {

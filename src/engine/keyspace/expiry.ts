@@ -7,6 +7,9 @@ const KEYS_PER_STEP = 256;
 
 /** Removes keys whose time has passed: when one is looked up, and from a timer set for the soonest. */
 export class Expiry {
+  /** While a recorded command runs, it finds every key that it found the first time. */
+  isReplaying = false;
+  private holds = 0;
   private readonly keyspace: Keyspace;
   private readonly clock: Clock;
   private readonly chores: Chores;
@@ -26,7 +29,27 @@ export class Expiry {
     if (deadlineMs < this.timerDeadlineMs) this.arm(deadlineMs);
   }
 
+  /** Whether something else decides which keys go. Overdue keys then stay, and read as missing. */
+  get isHeld(): boolean {
+    return this.holds > 0;
+  }
+
+  /** Stops expiry and eviction, and returns what lets them go on. */
+  hold(): () => void {
+    this.holds++;
+    return () => {
+      this.holds--;
+      this.resume();
+    };
+  }
+
+  /** For a lookup that has met an overdue key. */
   expire(entry: Entry): void {
+    if (this.holds === 0) this.remove(entry);
+    else if (!this.isReplaying) entry.ref = 0;
+  }
+
+  private remove(entry: Entry): void {
     this.keyspace.stats.expiredKeys++;
     this.keyspace.drop(entry, 'expired');
   }
@@ -66,7 +89,7 @@ export class Expiry {
   }
 
   private readonly chore = (): boolean => {
-    if (this.keyspace.isFrozen) return true;
+    if (this.keyspace.isFrozen || this.isHeld) return true;
     const isDone = this.expireSome(KEYS_PER_STEP);
     if (isDone) this.arm(Math.min(...this.keyspace.databases.map((db) => db.deadlines.earliestMs)));
     return isDone;
@@ -74,14 +97,14 @@ export class Expiry {
 
   /** Returns true when nothing is overdue any more. */
   private expireSome(limit: number): boolean {
-    if (this.keyspace.isFrozen) return true;
+    if (this.keyspace.isFrozen || this.isHeld) return true;
     const { nowMs } = this.keyspace.moment;
     let left = limit;
     for (const db of this.keyspace.databases) {
       while (db.deadlines.earliestMs < nowMs) {
         if (left-- === 0) return false;
         const ref = db.deadlines.soonest();
-        if (ref !== 0) this.expire(db.detachedEntryAt(ref));
+        if (ref !== 0) this.remove(db.detachedEntryAt(ref));
       }
     }
     return true;
