@@ -109,3 +109,12 @@ describe('a user line', () => {
     expect(() => new Engine().acl.define(['u', 'on', rule])).toThrow(`Cannot define the user 'u': ${reason}`);
   });
 });
+
+it('checks the stream of a consumer whose name is "streams"', async () => {
+  const { store, client } = await start();
+  await store.call('XGROUP', 'CREATE', 'secret', 'group', 0, 'MKSTREAM');
+  await store.call('ACL', 'SETUSER', 'u', 'on', 'nopass', '+@all', '~STREAMS');
+  await client.value('AUTH', 'u', 'x');
+  const read = client.value('XREADGROUP', 'NOACK', 'GROUP', 'group', 'streams', 'STREAMS', 'secret', '>');
+  await expect(read).rejects.toThrow(/^NOPERM/);
+});

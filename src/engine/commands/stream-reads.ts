@@ -205,8 +205,20 @@ const xreadgroup: Handler = (ctx, args, reply) => {
   if (!ctx.engine.blocking.block(ctx, wait)) reply.nullArray();
 };
 
+const OPERAND_COUNTS = new Map(Object.entries({ block: 1, count: 1, group: 2 }));
+
+/** A group or a consumer may be called "streams", so permissions cannot go by a search for that word. */
+function locateKeys(args: Args): number[] {
+  let index = 1;
+  while (index < args.length && keyword(args[index]) !== 'streams') {
+    index += 1 + (OPERAND_COUNTS.get(keyword(args[index])) ?? 0);
+  }
+  return Array.from({ length: (args.length - index - 1) >> 1 }, (_, offset) => index + 1 + offset);
+}
+
 function keysAfterStreams(from: number): KeySpec[] {
-  return [{ use: 'RO access', begin: { keyword: 'STREAMS', from }, extent: { last: -1, step: 1, share: 2 } }];
+  const extent = { last: -1, step: 1, share: 2 };
+  return [{ use: 'RO access', begin: { keyword: 'STREAMS', from }, extent, locate: locateKeys }];
 }
 
 export const streamReadCommands: Declaration[] = [
