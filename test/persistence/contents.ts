@@ -34,7 +34,7 @@ export async function valueOf(call: Call, key: string): Promise<unknown> {
       return {
         zset: scored.map(([member, score]) => [
           member,
-          String(Number(String(score).replace('inf', 'Infinity'))),
+          score === '-0' ? score : String(Number(String(score).replace('inf', 'Infinity'))),
         ]),
       };
     }

@@ -70,15 +70,26 @@ it('survives damaged payloads', { timeout: FUZZ_TIMEOUT_MS }, async () => {
   for (let left = 6000 * ROUNDS_FACTOR; left > 0; left--) {
     const payload = withChecksum(bytesOf(`${mutate(draw, draw.pick(payloads), payloads)}\x0b\0`));
     const reply = await ours.call('RESTORE', 'key', 0, payload).catch((error: Error) => error.message);
-    expect(reply, payload.toString('hex')).toMatch(/^OK$|ERR Bad data format|ERR Cannot restore 'key'/);
-    if (reply === 'OK') {
+    const isAccepted = reply === 'OK';
+    if (isAccepted) {
       accepted++;
       await ours.call('RESTORE', 'copy', 0, (await ours.call('DUMP', 'key')) as string);
-      expect(await valueOf(ours.call, 'copy'), payload.toString('hex')).toEqual(
-        await valueOf(ours.call, 'key'),
-      );
-    } else expect(await ours.call('DBSIZE')).toBe(0);
-    expect(await bytesLeftOver(ours), payload.toString('hex')).toBe(0);
+    }
+    const hex = payload.toString('hex');
+    const [value, copy] = [await valueOf(ours.call, 'key'), await valueOf(ours.call, 'copy')];
+    expect({
+      hex,
+      reply,
+      copy,
+      keys: await ours.call('DBSIZE'),
+      leftOver: await bytesLeftOver(ours),
+    }).toEqual({
+      hex,
+      reply: expect.stringMatching(/^OK$|ERR Bad data format|ERR Cannot restore 'key'/),
+      copy: value,
+      keys: isAccepted ? 2 : 0,
+      leftOver: 0,
+    });
   }
   expect(accepted).toBeGreaterThan(300);
 });
@@ -94,8 +105,7 @@ it('survives damaged files', { timeout: FUZZ_TIMEOUT_MS }, async () => {
       load(ours, file, { chunkBytes: draw.pick([100, 65_536]) });
       accepted++;
     } catch (error) {
-      if (!(error instanceof RdbError)) throw error;
-      expect(error.offset).toBeLessThanOrEqual(file.length);
+      if (!(error instanceof RdbError && error.offset! <= file.length)) throw error;
     }
     load(copy, save(ours));
     expect(await contentsOf(copy.call)).toEqual(await contentsOf(ours.call));

@@ -17,17 +17,15 @@ async function expectPayloadsToMove(from: Call, to: Call) {
 }
 
 describe.each(SERVER_KINDS)('%s', { timeout: 60_000 }, (kind) => {
-  const test = it.skipIf(!hasServer(kind));
-
-  test('restores what the engine dumps', async () => {
+  it.skipIf(!hasServer(kind))('restores what the engine dumps', async () => {
     await expectPayloadsToMove(startEngine().call, (await startReal(kind)).call);
   });
 
-  test('dumps what the engine restores', async () => {
+  it.skipIf(!hasServer(kind))('dumps what the engine restores', async () => {
     await expectPayloadsToMove((await startReal(kind)).call, startEngine().call);
   });
 
-  test('exchanges a string of the length that releases pack differently', async () => {
+  it.skipIf(!hasServer(kind))('exchanges a string of the length that releases pack differently', async () => {
     const disputed = 'x'.repeat(16_378);
     const ours = startEngine({ 'hash-max-listpack-value': 20_000 });
     const real = await startReal(kind);
@@ -38,7 +36,7 @@ describe.each(SERVER_KINDS)('%s', { timeout: 60_000 }, (kind) => {
     expect(await contentsOf(ours.call)).toEqual(await contentsOf(real.call));
   });
 
-  test("loads the engine's file", async () => {
+  it.skipIf(!hasServer(kind))("loads the engine's file", async () => {
     const ours = startEngine();
     await fill(ours.call, TWO_DATABASES);
     const real = await startReal(kind, save(ours, { aux: { ctime: '5' }, libraries: [LIBRARY] }));
@@ -46,7 +44,7 @@ describe.each(SERVER_KINDS)('%s', { timeout: 60_000 }, (kind) => {
     expect(await real.call('FCALL', 'answer', 0)).toBe(42);
   });
 
-  test('saves a file that the engine loads', async () => {
+  it.skipIf(!hasServer(kind))('saves a file that the engine loads', async () => {
     const real = await startReal(kind);
     await fill(real.call, [['CONFIG', 'SET', 'maxmemory-policy', 'allkeys-lfu'], ...TWO_DATABASES]);
     await real.call('FUNCTION', 'LOAD', LIBRARY);

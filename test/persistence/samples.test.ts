@@ -6,7 +6,9 @@ import { contentsOf } from './contents.ts';
 import { load, save, startEngine, startReal } from './support.ts';
 
 const FOLDER = process.env.REDSTART_RDB_SAMPLES;
-const NAMES = FOLDER ? readdirSync(FOLDER, { recursive: true, encoding: 'utf8' }) : [];
+const NAMES = (FOLDER ? readdirSync(FOLDER, { recursive: true, encoding: 'utf8' }) : []).filter((name) =>
+  name.endsWith('.rdb'),
+);
 
 /** A file's name says if it holds something that the engine lacks. */
 const CAUSES: [name: RegExp, cause: RegExp][] = [
@@ -27,15 +29,21 @@ function withTrueLength(json: string): string {
   return JSON.stringify([deadline, value]);
 }
 
+const causeOf = (name: string) => CAUSES.find(([pattern]) => pattern.test(name))?.[1];
+
 describe('RDB files from elsewhere', () => {
-  if (!FOLDER) it.skip('are checked when REDSTART_RDB_SAMPLES names a folder of them');
+  it('are in the folder that REDSTART_RDB_SAMPLES names', ({ skip }) => {
+    skip(!FOLDER, 'Set REDSTART_RDB_SAMPLES to a folder of .rdb files to check them');
+    expect(NAMES).not.toEqual([]);
+  });
 
-  it.for(NAMES.filter((name) => name.endsWith('.rdb')))('%s', async (name, { skip }) => {
+  it.each(NAMES.filter(causeOf))('%s is refused', (name) => {
+    expect(() => load(startEngine(), readFileSync(join(FOLDER!, name)))).toThrow(causeOf(name));
+  });
+
+  it.for(NAMES.filter((name) => !causeOf(name)))('%s loads as in a real server', async (name, { skip }) => {
     const file = readFileSync(join(FOLDER!, name));
-    const cause = CAUSES.find(([pattern]) => pattern.test(name))?.[1];
     const ours = startEngine();
-    if (cause) return expect(() => load(ours, file)).toThrow(cause);
-
     skip(!hasServer(readerOf(file)), `${readerOf(file)} is not installed`);
     const expected = await contentsOf((await startReal(readerOf(file), file)).call);
     for (const [key, json] of Object.entries(expected)) expected[key] = withTrueLength(json);

@@ -117,7 +117,7 @@ async function disturb({ call, clock, keyspace }: TestEngine, draw: Draw) {
   }
   // Without these, most commands would soon go to an empty database.
   if (/^(select|flushall|flushdb|swapdb)$/i.test(String(command[0])) && kind < 0.985) return;
-  await call(...command).catch((error: Error) => expect(error.message).not.toContain('internal error'));
+  expect(String(await call(...command).catch(String))).not.toContain('internal error');
 }
 
 async function contentsOfFile(file: Buffer) {
@@ -147,9 +147,11 @@ describe('a snapshot amid random commands', () => {
     const snapshot = ours.snapshots.beginNow()!;
     const chunks: Buffer[] = [];
     const pace = draw.pick([1, 8, 40]);
-    for (let chunk: Buffer | undefined = Buffer.alloc(0); chunk; chunk = snapshot.step()) {
-      chunks.push(chunk);
+    for (;;) {
       for (let left = draw.between(0, pace * 2); left > 0; left--) await disturb(ours, draw);
+      const chunk = snapshot.step();
+      if (!chunk) break;
+      chunks.push(chunk);
     }
     await ours.call('CONFIG', 'SET', 'maxmemory', 0);
     expect(await contentsOfFile(Buffer.concat(chunks))).toEqual(expected);

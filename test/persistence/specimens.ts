@@ -50,6 +50,7 @@ export const SMALL_SPECIMENS: Word[][] = [
   ['SADD', 'set:64', '-9223372036854775808', 2_147_483_648, '9223372036854775807'],
   ['ZADD', 'zset', ...scored(SHORT)],
   ['ZADD', 'zset:wide', 1, 'a'.repeat(65), 2.5, 'b'],
+  ['ZADD', 'zset:wide', '-0', 'c'],
   ['XADD', 'stream', '1-5', 'a', '1', 'b', 'two'],
   ['XADD', 'stream', '2-0', 'a', '-5000', 'b', ''],
   ['XADD', 'stream', '2-1', '7', '8', '7', '9', 'c', '10'],

@@ -18,7 +18,7 @@ export const ROUNDS_FACTOR = Number(process.env.REDSTART_FUZZ_ROUNDS ?? 1);
 export const FIRST_SEED = Number(process.env.REDSTART_FUZZ_SEED ?? 1);
 export const FUZZ_TIMEOUT_MS = 60_000 * Math.max(1, ROUNDS_FACTOR);
 
-export type Word = string | number | Buffer;
+export type Word = string | number | Uint8Array;
 export type Call = (...command: Word[]) => Promise<unknown>;
 
 function asText(reply: unknown): unknown {

@@ -142,23 +142,30 @@ export class SortedSetBuilder extends Builder<SortedSetValue> {
   private lastScore = -Infinity;
   /** Where the last member was packed. */
   private lastAt = 0;
+  private hasNegativeZero = false;
 
   add(member: Slice, score: number): void {
     const { settings, area } = this;
     if (Number.isNaN(score)) throw damaged('a sorted set has a score that is not a number');
+    this.hasNegativeZero ||= Object.is(score, -0);
     const isShort = member.length <= settings['zset-max-listpack-value'];
     if (isShort && this.canPack(settings['zset-max-listpack-entries']) && this.comesLast(member, score)) {
       this.lastScore = score;
       this.lastAt = area.end;
-      // A listpack has no negative zero.
-      this.pairs.insertAt(area.end, member, packScore(score + 0));
+      this.pairs.insertAt(area.end, member, packScore(score));
       this.packedCount++;
       return;
     }
     const sortedSet = this.value();
     const { size } = sortedSet;
-    sortedSet.set(member, score);
+    sortedSet.setExactly(member, score);
     if (sortedSet.size === size) throw twice('a sorted set', 'member');
+  }
+
+  /** Whether a negative zero lasts turns on the encoding, which is known only at the end. */
+  settledValue(): SortedSetValue {
+    if (this.hasNegativeZero) this.value().settle();
+    return this.value();
   }
 
   protected store(entry: Entry): SortedSetValue {

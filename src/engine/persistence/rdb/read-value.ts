@@ -94,7 +94,7 @@ export function* readValueInItems(input: RdbInput, type: number, entry: Entry): 
       yield* input.items(count, () => {
         sortedSet.add(input.string(), type === Type.sortedSet ? input.double() : readTextScore(input));
       });
-      return sortedSet.value();
+      return sortedSet.settledValue();
     }
     default: {
       const layout = STREAM_LAYOUTS[type];
@@ -143,7 +143,7 @@ function sortedSetOf(pack: Pack, entry: Entry, area: PackingArea): Value {
   for (let member = pack.next(); member; member = pack.next()) {
     sortedSet.add(member, parseDouble(partner(pack), true) ?? NaN);
   }
-  return sortedSet.value();
+  return sortedSet.settledValue();
 }
 
 function readTextScore(input: RdbInput): number {
