@@ -23,6 +23,7 @@ import { Keyspace } from './keyspace/keyspace.ts';
 import { Random } from './memory/random.ts';
 import { Moment } from './moment.ts';
 import { Persistence } from './persistence/persistence.ts';
+import { Snapshots } from './persistence/snapshot/snapshots.ts';
 import { Replication } from './replication/replication.ts';
 import { Scripting } from './scripting/scripting.ts';
 import { Stats } from './stats.ts';
@@ -54,6 +55,7 @@ export class Engine {
   readonly moment: Moment;
   readonly chores: Chores;
   readonly keyspace: Keyspace;
+  readonly snapshots: Snapshots;
   readonly watches: Watches;
   readonly blocking: Blocking;
   readonly pause: Pause;
@@ -91,6 +93,7 @@ export class Engine {
       journal,
       stats,
     });
+    this.snapshots = new Snapshots(this.keyspace, chores);
     this.watches = new Watches(this.keyspace);
     this.blocking = new Blocking(this);
     this.pause = new Pause(this);
