@@ -3,7 +3,14 @@ import type { Logger } from './core/backend.ts';
 import type { Clock } from './core/clock.ts';
 import { invalidArgument } from './core/errors.ts';
 import { escapedName } from './core/keys.ts';
-import { checkFunction, checkOptions, durationMs, oneOf, type Duration } from './core/options.ts';
+import {
+  checkFunction,
+  checkOptions,
+  durationMs,
+  oneOf,
+  wholeNumber,
+  type Duration,
+} from './core/options.ts';
 import { parseUrl } from './store-url.ts';
 import { DEFAULT_SETTINGS, Store, type StoreSettings } from './store.ts';
 
@@ -13,6 +20,12 @@ export interface OpenOptions {
   prefix?: string;
   /** How long a call may take, in real time. Default `'5s'`. */
   timeout?: Duration;
+  /** For a server: how many calls may wait for one that is away. More are refused at once. Default 10,000. */
+  maxWaiting?: number;
+  /** For a server: how many replicas must confirm a lock, sale or draw. Default 1 if it has any at open, else 0. */
+  replicas?: number;
+  /** Lets locks, jobs and the like be kept on a server that may evict any key. Default `false`. */
+  allowEviction?: boolean;
   /** Hears of lost connections and of listeners that threw. Default `console`. */
   logger?: Logger;
   /** The embedded engine's clock, which also times a pattern's waits. See `manualClock`. */
@@ -25,11 +38,24 @@ export interface OpenOptions {
   requireServer?: boolean;
 }
 
-const OPTION_NAMES = ['prefix', 'timeout', 'logger', 'clock', 'config', 'redis', 'requireServer'];
+const OPTION_NAMES = [
+  'prefix',
+  'timeout',
+  'maxWaiting',
+  'replicas',
+  'allowEviction',
+  'logger',
+  'clock',
+  'config',
+  'redis',
+  'requireServer',
+];
+const MOST_REPLICAS = 100;
 const LONGEST_TIMEOUT_MS = 24 * 3_600_000;
 
 /**
- * Opens a store on `memory:` (a private engine in this process), `redis://…` or `rediss://…`.
+ * Opens a store on `memory:` (a private engine in this process), `redis://…` (a server or a Cluster) or
+ * `redis+sentinel://…`.
  * A missing URL is an error, so that an unset variable never gives each process a private database.
  *
  * @example
@@ -38,14 +64,16 @@ const LONGEST_TIMEOUT_MS = 24 * 3_600_000;
 export async function open(url: string | undefined, options: OpenOptions = {}): Promise<Store> {
   const target = parseUrl(url);
   const settings = readSettings(options);
-  const { timeoutMs, clock, logger } = settings;
+  const { timeoutMs, maxWaiting, clock, logger } = settings;
+  const { redis, replicas } = options;
+  if (replicas !== undefined) wholeNumber('replicas', replicas, MOST_REPLICAS, 0);
   const requireServer = oneOf('requireServer', options.requireServer ?? true, [true, false]);
   if (target === 'memory') {
     const { openEmbedded } = await import('./backends/embedded/index.ts');
     return new Store(openEmbedded({ config: options.config, clock, logger }), settings);
   }
   const { openRedis } = await import('./backends/redis/index.ts');
-  const backend = await openRedis(target, { redis: options.redis, logger, timeoutMs, requireServer });
+  const backend = await openRedis(target, { redis, logger, timeoutMs, maxWaiting, replicas, requireServer });
   return new Store(backend, settings);
 }
 
@@ -61,6 +89,8 @@ function readSettings(options: OpenOptions): StoreSettings {
   return {
     prefix: escapedName('prefix', options.prefix ?? DEFAULT_SETTINGS.prefix),
     timeoutMs,
+    maxWaiting: wholeNumber('maxWaiting', options.maxWaiting ?? DEFAULT_SETTINGS.maxWaiting, 1e9),
+    allowEviction: oneOf('allowEviction', options.allowEviction ?? false, [true, false]),
     clock,
     logger,
   };

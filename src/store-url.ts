@@ -1,10 +1,12 @@
 // No error here repeats any part of the URL: a mistyped one can have its password anywhere.
 
-import type { Endpoint } from './backends/redis/options.ts';
+import type { Address, Endpoint } from './backends/redis/options.ts';
 import { invalidArgument, type RedstartError } from './core/errors.ts';
 
-const FORMS = 'memory:, redis://[user:password@]host[:port][/database] or rediss://… for TLS';
+const FORMS =
+  'memory:, redis://[user:password@]host[:port][/database] or redis+sentinel://host:port,host:port/name, with rediss for TLS';
 const DEFAULT_PORT = 6379;
+const DEFAULT_SENTINEL_PORT = 26379;
 
 function badUrl(problem: string): RedstartError {
   return invalidArgument(`The URL ${problem}. Use ${FORMS}`);
@@ -14,28 +16,57 @@ export function parseUrl(text: unknown): 'memory' | Endpoint {
   if (text === undefined || text === null || text === '') throw badUrl('is missing');
   if (typeof text !== 'string') throw badUrl('is not a string');
   if (text === 'memory:') return 'memory';
+  const sentinel = /^(rediss?)\+sentinel:\/\/([^/?#]*@)?([^/?#]*)(.*)$/is.exec(text);
+  if (sentinel) {
+    const [, scheme, credentials = '', hosts, rest] = sentinel;
+    return sentinelEndpoint(
+      hosts.split(',').map((host) => serverUrl(`${scheme}://${credentials}${host}${rest}`)),
+    );
+  }
   if (!/^rediss?:\/\//i.test(text)) throw badUrl('is not of a form that Redstart knows');
+  const url = serverUrl(text);
+  return endpointOf(url, addressOf(url, DEFAULT_PORT), url.pathname);
+}
+
+function serverUrl(text: string): URL {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (!url || /@/.test(url.pathname + url.search + url.hash)) {
     throw badUrl('has a bad host or port, or a password whose / ? or # is not percent-encoded');
   }
   if (!url.hostname) throw badUrl('names no host');
   if (url.search || url.hash) throw badUrl('has a query or a fragment, and options go to open()');
-  if (!/^(\/\d{0,9})?$/.test(url.pathname)) throw badUrl('has a path that is not a database number');
+  return url;
+}
+
+function sentinelEndpoint(urls: URL[]): Endpoint {
+  const [, name, databasePath] = /^\/?([^/]*)(.*)$/.exec(urls[0].pathname)!;
+  if (!name) throw badUrl('does not end with the name that the Sentinels know the primary by');
+  const addresses = urls.map((url) => addressOf(url, DEFAULT_SENTINEL_PORT));
   return {
-    host: url.hostname.replace(/^\[(.*)\]$/, '$1'),
-    port: url.port ? Number(url.port) : DEFAULT_PORT,
+    ...endpointOf(urls[0], addresses[0], databasePath),
+    sentinel: { name: decoded(name)!, addresses },
+  };
+}
+
+function addressOf({ hostname, port }: URL, defaultPort: number): Address {
+  return { host: hostname.replace(/^\[(.*)\]$/, '$1'), port: port ? Number(port) : defaultPort };
+}
+
+function endpointOf(url: URL, address: Address, databasePath: string): Endpoint {
+  if (!/^(\/\d{0,9})?$/.test(databasePath)) throw badUrl('has a path that is not a database number');
+  return {
+    ...address,
     tls: url.protocol === 'rediss:',
-    database: Number(url.pathname.slice(1)),
+    database: Number(databasePath.slice(1)),
     username: decoded(url.username),
     password: decoded(url.password),
   };
 }
 
-function decoded(credential: string): string | undefined {
+function decoded(text: string): string | undefined {
   try {
-    return decodeURIComponent(credential) || undefined;
+    return decodeURIComponent(text) || undefined;
   } catch {
-    throw badUrl('has a % in its user or password that is not written as %25');
+    throw badUrl('has a % in its user, password or name that is not written as %25');
   }
 }

@@ -1,21 +1,28 @@
 import { setMaxListeners } from 'node:events';
 import type { Argument, Backend, BytesReply, Logger, Reply } from './core/backend.ts';
-import { ScriptRunner } from './core/batching.ts';
 import { systemClock, type Clock } from './core/clock.ts';
 import { refusalOf } from './core/commands.ts';
 import type { Context } from './core/context.ts';
 import { storeClosed } from './core/errors.ts';
 import { onExpired } from './core/expiry-events.ts';
+import type { ConnectionEvent } from './core/events.ts';
+import { checkHealth, type Health } from './core/health.ts';
+import { checkFunction } from './core/options.ts';
 import { Registry } from './core/registry.ts';
-import type { Subscription } from './core/subscription.ts';
+import { ScriptRunner } from './core/script-runner.ts';
+import { primariesOf } from './core/server-info.ts';
+import { guarded, type SubscribeOptions, type Subscription } from './core/subscription.ts';
 import { Topic } from './core/topic.ts';
 import { runTransaction, type Transaction } from './core/transaction.ts';
+import { Wakeups } from './core/wakeups.ts';
 import { Limiter, type LimiterOptions } from './patterns/limiter/index.ts';
 
 /** @internal A store's options, checked and filled in. */
 export interface StoreSettings {
   prefix: string;
   timeoutMs: number;
+  maxWaiting: number;
+  allowEviction: boolean;
   clock: Clock;
   logger: Logger;
 }
@@ -24,9 +31,19 @@ export interface StoreSettings {
 export const DEFAULT_SETTINGS: StoreSettings = {
   prefix: 'rs',
   timeoutMs: 5000,
+  maxWaiting: 10_000,
+  allowEviction: false,
   clock: systemClock,
   logger: console,
 };
+
+/** One server that holds a part of the database. Its commands go to it alone, whatever keys they have. */
+export interface PrimaryServer {
+  /** `host:port`, or `embedded`. */
+  readonly address: string;
+  call(name: string, ...args: Argument[]): Promise<Reply>;
+  callBytes(name: string, ...args: Argument[]): Promise<BytesReply>;
+}
 
 /**
  * The way to one database, embedded or on a server: plain commands, and the patterns built on them.
@@ -43,15 +60,23 @@ export class Store implements AsyncDisposable {
     const {
       prefix = DEFAULT_SETTINGS.prefix,
       timeoutMs = DEFAULT_SETTINGS.timeoutMs,
+      maxWaiting = DEFAULT_SETTINGS.maxWaiting,
+      allowEviction = DEFAULT_SETTINGS.allowEviction,
       clock = DEFAULT_SETTINGS.clock,
       logger = DEFAULT_SETTINGS.logger,
     } = settings;
     const closing = this.#closing.signal;
     setMaxListeners(Infinity, closing);
-    const scripts = new ScriptRunner(backend, timeoutMs);
+    const scripts = new ScriptRunner(backend, { timeoutMs, maxWaiting, allowEviction });
+    const wakeups = new Wakeups(backend, clock, closing);
     const registry = new Registry(backend, prefix, logger);
     this.#backend = backend;
-    this.#context = { backend, scripts, registry, prefix, timeoutMs, clock, logger, closing };
+    this.#context = { backend, scripts, registry, wakeups, prefix, timeoutMs, clock, logger, closing };
+  }
+
+  /** @internal What a pattern is built on. */
+  static contextOf(store: Store): Context {
+    return store.#context;
   }
 
   /**
@@ -102,8 +127,12 @@ export class Store implements AsyncDisposable {
    * @example
    * await store.onExpired('order:*', (key) => console.log(key));
    */
-  onExpired(pattern: string, listener: (key: string) => unknown): Promise<Subscription> {
-    return onExpired(this.#context, pattern, listener);
+  onExpired(
+    pattern: string,
+    listener: (key: string) => unknown,
+    options: SubscribeOptions = {},
+  ): Promise<Subscription> {
+    return onExpired(this.#context, pattern, listener, options);
   }
 
   /**
@@ -117,13 +146,53 @@ export class Store implements AsyncDisposable {
     return new Limiter(this.#context, name, options);
   }
 
+  /**
+   * The servers that hold the database now: each primary of a Cluster, and otherwise the only one.
+   *
+   * @example
+   * for (const primary of await store.primaries()) console.log(await primary.call('INFO', 'memory'));
+   */
+  async primaries(): Promise<PrimaryServer[]> {
+    const checked = (command: Argument[]): Argument[] => {
+      const refusal = this.#closed ? storeClosed() : refusalOf(command);
+      if (refusal) throw refusal;
+      return command;
+    };
+    if (this.#closed) throw storeClosed();
+    return (await primariesOf(this.#backend)).map((primary) => ({
+      address: primary.address,
+      call: async (...command) => primary.call(checked(command)),
+      callBytes: async (...command) => primary.callBytes(checked(command)),
+    }));
+  }
+
+  /**
+   * Asks every primary how it is. It resolves within `timeout`, and never rejects.
+   *
+   * @example
+   * const { ok, problems } = await store.health();
+   */
+  health(): Promise<Health> {
+    return checkHealth(this.#context);
+  }
+
+  /**
+   * Calls `listener` when a primary is reached, lost or replaced, and gives the function that stops that.
+   *
+   * @example
+   * store.onConnection(({ type, address }) => console.log(type, address));
+   */
+  onConnection(listener: (event: ConnectionEvent) => unknown): () => void {
+    checkFunction('listener', listener);
+    return this.#backend.network?.watch(guarded(this.#context, 'onConnection()', listener)) ?? (() => {});
+  }
+
   /** Refuses new calls, lets those under way settle within `timeout`, and frees everything. */
   close(): Promise<void> {
-    if (!this.#closed) {
-      this.#closed = this.#context.scripts.close().then(() => this.#backend.close());
-      this.#closing.abort(storeClosed());
-    }
-    return this.#closed;
+    if (this.#closed) return this.#closed;
+    // First, so that a waiter that is interrupted can still leave its line.
+    this.#closing.abort(storeClosed());
+    return (this.#closed ??= this.#context.scripts.close().then(() => this.#backend.close()));
   }
 
   [Symbol.asyncDispose](): Promise<void> {

@@ -2,6 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
 import { RedstartError } from '../core/errors.ts';
+import { addLocalCommand } from './local-group.ts';
 import { addServeCommand } from './serve.ts';
 
 const manifest = readFileSync(new URL('../../package.json', import.meta.url), 'utf8');
@@ -10,6 +11,7 @@ const program = new Command('redstart')
   .version((JSON.parse(manifest) as { version: string }).version)
   .enablePositionalOptions();
 addServeCommand(program);
+addLocalCommand(program);
 
 try {
   await program.parseAsync();

@@ -1,4 +1,5 @@
 import type { RedstartError } from './errors.ts';
+import type { ConnectionEvent } from './events.ts';
 
 /** A word of a command. A string is sent as UTF-8, and a number or bigint as `String(value)`. */
 export type Argument = string | number | bigint | Uint8Array;
@@ -36,27 +37,73 @@ export interface PrivateConnection extends Commander {
 
 export type MessageListener = (message: Buffer, channel: string) => void;
 
+/** `lost`: messages may be missed from now on. `resumed`: they arrive again, and some may have been missed. */
+export type GapListener = (state: 'lost' | 'resumed') => void;
+
+/** What a backend must know of a batch of script calls. Its keys share a slot, and its sender keeps order. */
+export interface BatchTraits {
+  /** It is answered only once replicas have what it wrote. */
+  readonly confirmed: boolean;
+  /** It is refused with TRYAGAIN, rather than tried again, when its slot's keys are on two nodes. */
+  readonly splits: boolean;
+}
+
+/** One server that takes writes. Its commands are not routed, and not sent again. */
+export interface Primary extends Commander {
+  /** `host:port`, or `embedded`. */
+  readonly address: string;
+}
+
+/** What a backend has in addition when it reaches its data over sockets. */
+export interface Network {
+  /** A plain URL counts as a server until it has answered. */
+  readonly kind: 'server' | 'sentinel' | 'cluster';
+  /** How many replicas must confirm a confirmed write. Undefined until a server has said whether it has any. */
+  readonly replicas: number | undefined;
+  /** Keys with different slots cannot share a command. Every key's is 0 unless this is a Cluster. */
+  slotOf(key: string): number;
+  /** The one slot of these commands' keys, if they have any. It throws CROSSSLOT if there are several. */
+  commonSlot(commands: readonly Command[]): number | undefined;
+  /** The same object for as long as that server is the slot's primary. */
+  knownPrimaryOf(slot: number): Primary | undefined;
+  /** Calls `use` with the slot's primary once there is one, and again if it rejects with a `Refusal`. */
+  onPrimaryOf<Result>(
+    slot: number,
+    startedAtMs: number,
+    use: (primary: Primary) => Promise<Result>,
+  ): Promise<Result>;
+  primaries(): Promise<Primary[]>;
+  /** Whether the slot's primary is unknown, unreachable or has stopped answering. */
+  isAway(slot: number): boolean;
+  /** Gives the function that stops the listener. */
+  watch(listener: (event: ConnectionEvent) => void): () => void;
+}
+
 /** What a store needs from the engine or from a Redis server. */
 export interface Backend extends Commander {
   /** The number of the database in use. */
   readonly database: number;
+  readonly network?: Network;
+
+  callBytes(command: Command, startedAtMs?: number, batch?: BatchTraits): Promise<BytesReply>;
 
   /**
    * `call` and `callBytes` share one connection: the store keeps commands such as MULTI and SELECT off it, and
-   * the backend sees to it that a blocking command holds up no other.
+   * the backend sees to it that a blocking command holds up no other. On a Cluster the connection is to the primary
+   * of `slot`, and a command that belongs elsewhere by then rejects with a `Refusal`.
    */
-  lease(): Promise<PrivateConnection>;
+  lease(slot?: number): Promise<PrivateConnection>;
 
   /**
    * Resolves, once messages are being delivered, to a function that ends this one subscription.
    * Several may share a name. Listeners do not throw, and are never called from inside a running command.
-   * `onResume` is called when delivery starts again after a gap in which messages may have been lost.
+   * A keyspace channel or pattern is heard from every primary.
    */
   subscribe(
     kind: 'channel' | 'pattern',
     name: string,
     listener: MessageListener,
-    onResume?: () => void,
+    onGap?: GapListener,
   ): Promise<() => Promise<void>>;
 
   /**

@@ -1,4 +1,4 @@
-import type { Argument, BytesReply } from './backend.ts';
+import type { Argument, BatchTraits, BytesReply } from './backend.ts';
 import type { RedstartError } from './errors.ts';
 import { canMerge, canShareRun, encodeRun, type Input, type Script } from './script.ts';
 
@@ -30,10 +30,16 @@ export interface Call {
   last: Call | undefined;
   times: number;
   run: number;
+  /** An earlier try was sent, and got no answer. */
+  mayHaveRun: boolean;
+  /** Its keys and those of the calls beside it are on two nodes while their slot moves. */
+  travelsAlone: boolean;
 }
 
 /** Script calls that travel as one command. Those of different lanes may be reordered to make longer runs. */
-export class Batch {
+export class Batch implements BatchTraits {
+  readonly slot: number;
+  readonly confirmed: boolean;
   /** In the order added, without those that were merged. */
   readonly calls: Call[] = [];
   /** In the order sent and answered. */
@@ -42,8 +48,14 @@ export class Batch {
   startedAtMs: number;
   #bytes = 0;
 
-  constructor(startedAtMs: number) {
+  constructor(startedAtMs: number, slot: number, confirmed: boolean) {
     this.startedAtMs = startedAtMs;
+    this.slot = slot;
+    this.confirmed = confirmed;
+  }
+
+  get splits(): boolean {
+    return this.calls.length > 1;
   }
 
   get isFull(): boolean {
@@ -75,6 +87,7 @@ export class Batch {
     for (const run of this.runs) encodeRun(run[0].script, run, command, args);
     command[2] = command.length - 3;
     for (const argument of args) command.push(argument);
+    if (this.confirmed) command.push('write');
     return command;
   }
 

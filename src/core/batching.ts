@@ -3,58 +3,38 @@
 // Order is kept by lanes. A call names its lane with a hash of what it works on, and a lane is in at most one
 // batch under way. Later calls are parked until that batch is answered. So a batch can be sent again, as after
 // NOSCRIPT, and nothing overtakes it. Two keys that happen to share a lane only wait for each other.
+//
+// Several batches are built side by side, one for each group: a Cluster's slot, and whether replicas confirm.
 
 import type { Argument, Backend, BytesReply } from './backend.ts';
 import { Batch, type Call, type Reader } from './batch.ts';
-import { hasCode, RedstartError, storeClosed } from './errors.ts';
+import { afterFailure, afterScriptError } from './batch-outcome.ts';
+import { RedstartError, Refusal, tooManyWaiting } from './errors.ts';
+import { batchChannel, publishOutcome, publishRetry } from './events.ts';
 import type { Input, Library, Script } from './script.ts';
+import type { EvictionCheck } from './server-info.ts';
 
 const LANES = 2 ** 14;
 
 /** A lane's state is FREE, SENT, or the place (from 1) of its last call in the batch being built. */
 const FREE = 0;
 const SENT = 255;
+/** The group of a call that shares its batch with no other. */
+const ALONE = 0xffff;
 
-/** Runs scripts for one store. */
-export class ScriptRunner {
-  readonly #backend: Backend;
-  readonly #timeoutMs: number;
-  readonly #batchers = new Map<Library, Batcher>();
-  #closed = false;
-
-  constructor(backend: Backend, timeoutMs: number) {
-    this.#backend = backend;
-    this.#timeoutMs = timeoutMs;
-  }
-
-  /** Calls of one library with the same `lane`, a 32-bit hash, run in the order made. */
-  run<Declared, In extends Declared, Result>(
-    script: Script<Declared>,
-    lane: number,
-    input: In,
-    reader: Reader<In, Result>,
-  ): Promise<Result> {
-    if (this.#closed) return Promise.reject(storeClosed());
-    let batcher = this.#batchers.get(script.library);
-    if (!batcher) {
-      batcher = new Batcher(this.#backend, script.library, this.#timeoutMs);
-      this.#batchers.set(script.library, batcher);
-    }
-    return batcher.add(script, lane, input as Input, reader as Reader<Input, Result>) as Promise<Result>;
-  }
-
-  /** Refuses new calls, and resolves when the earlier ones have settled. */
-  async close(): Promise<void> {
-    this.#closed = true;
-    for (const batcher of this.#batchers.values()) await batcher.drained();
-  }
+export interface BatcherSettings {
+  readonly timeoutMs: number;
+  readonly maxWaiting: number;
 }
 
-class Batcher {
+export class Batcher {
   readonly #backend: Backend;
   readonly #library: Library;
-  readonly #timeoutMs: number;
+  readonly #settings: BatcherSettings;
+  readonly #evictionCheck: EvictionCheck | undefined;
   readonly #lanes = new Uint8Array(LANES);
+  /** The group of each lane that is in a batch being built. */
+  readonly #groups = new Uint16Array(LANES);
   readonly #parked = new Map<number, { first: Call | undefined; last: Call }>();
   /** Lanes that have parked calls and are no longer in a batch. */
   #freed: number[] = [];
@@ -63,16 +43,18 @@ class Batcher {
   #turnStartedAtMs = 0;
   #turnStarted = false;
   #batchesUnderWay = 0;
-  #building: Batch | undefined;
+  readonly #building = new Map<number, Batch>();
+  #isCluster = false;
   #flushScheduled = false;
   #lastFlushWasLone = true;
   #unsettled = 0;
   #onDrained: (() => void) | undefined;
 
-  constructor(backend: Backend, library: Library, timeoutMs: number) {
+  constructor(backend: Backend, library: Library, settings: BatcherSettings, evictionCheck?: EvictionCheck) {
     this.#backend = backend;
     this.#library = library;
-    this.#timeoutMs = timeoutMs;
+    this.#settings = settings;
+    this.#evictionCheck = evictionCheck;
   }
 
   add(script: Script, hash: number, input: Input, reader: Reader<Input, unknown>): Promise<unknown> {
@@ -97,6 +79,8 @@ class Batcher {
         last: undefined,
         times: 1,
         run: 0,
+        mayHaveRun: false,
+        travelsAlone: false,
       });
     });
   }
@@ -115,6 +99,9 @@ class Batcher {
     this.#flushScheduled = false;
     this.#lastFlushWasLone = this.#unsettled === 1;
     this.#turnStarted = false;
+    const { network } = this.#backend;
+    const { maxWaiting } = this.#settings;
+    this.#isCluster = network?.kind === 'cluster';
     if (this.#freed.length > 0) this.#unpark();
     const incoming = this.#incoming;
     this.#incoming = [];
@@ -124,13 +111,18 @@ class Batcher {
         // Sent together, batches are answered together, and this process and the server take turns to idle.
         // Giving the first a head start lets each work while the other does.
         this.#incoming = incoming.slice(index);
+        this.#sendAll();
         return this.#scheduleFlush();
       }
       const call = incoming[index];
-      if (this.#lanes[call.lane] === SENT) this.#park(call);
-      else this.#board(call);
+      const earlierCalls = this.#unsettled - (incoming.length - index);
+      if (earlierCalls >= maxWaiting && network?.isAway(this.#slotOf(call))) {
+        this.#settle(call, tooManyWaiting(maxWaiting), 0);
+      } else if (!this.#board(call)) {
+        this.#park(call);
+      }
     }
-    if (this.#building) this.#send(this.#building);
+    this.#sendAll();
   };
 
   #park(call: Call): void {
@@ -153,66 +145,110 @@ class Batcher {
         const call = queue.first;
         queue.first = call.next;
         call.next = undefined;
-        this.#board(call);
+        if (!this.#board(call)) this.#parkFirst(call);
       }
       if (!queue.first) this.#parked.delete(lane);
     }
     this.#freed = [];
   }
 
-  #board(call: Call): void {
-    const batch = (this.#building ??= new Batch(call.startedAtMs));
-    const place = this.#lanes[call.lane];
-    if (!batch.add(call, place === FREE ? undefined : batch.calls[place - 1])) return;
-    this.#lanes[call.lane] = batch.calls.length;
-    if (batch.isFull) this.#send(batch);
+  #slotOf({ script, input }: Call): number {
+    const key = input[script.keys[0]] as string | undefined;
+    return key === undefined ? 0 : (this.#backend.network?.slotOf(key) ?? 0);
   }
 
-  #send(batch: Batch): void {
-    this.#building = undefined;
+  /** Returns false if the call must wait for its lane. */
+  #board(call: Call): boolean {
+    const { lane } = call;
+    const place = this.#lanes[lane];
+    if (place === SENT) return false;
+    const { network } = this.#backend;
+    const slot = this.#isCluster ? this.#slotOf(call) : 0;
+    const confirmed = call.script.confirmed && network !== undefined && network.replicas !== 0;
+    const group = call.travelsAlone ? ALONE : slot * 2 + Number(confirmed);
+    if (place !== FREE && this.#groups[lane] !== group) {
+      this.#send(this.#groups[lane]);
+      return false;
+    }
+    let batch = this.#building.get(group);
+    if (!batch) this.#building.set(group, (batch = new Batch(call.startedAtMs, slot, confirmed)));
+    if (!batch.add(call, place === FREE ? undefined : batch.calls[place - 1])) return true;
+    this.#lanes[lane] = batch.calls.length;
+    this.#groups[lane] = group;
+    if (batch.isFull || group === ALONE) this.#send(group);
+    return true;
+  }
+
+  #sendAll(): void {
+    for (const group of this.#building.keys()) this.#send(group);
+  }
+
+  #send(group: number): void {
+    const batch = this.#building.get(group)!;
+    this.#building.delete(group);
     this.#batchesUnderWay++;
     for (const call of batch.calls) this.#lanes[call.lane] = SENT;
-    this.#evaluate(batch, batch.toCommand(this.#library.program.sha));
+    const command = batch.toCommand(this.#library.program.sha);
+    if (!this.#evictionCheck || this.#evictionCheck.hasPassed(batch.slot))
+      return this.#evaluate(batch, command);
+    this.#evictionCheck.run(batch.slot, batch.startedAtMs).then(
+      () => this.#evaluate(batch, command),
+      (error: RedstartError) => this.#fail(batch, error),
+    );
   }
 
   #evaluate(batch: Batch, command: Argument[]): void {
-    this.#backend.callBytes(command, batch.startedAtMs).then(
+    const reply = this.#backend.callBytes(command, batch.startedAtMs, batch);
+    if (batchChannel.hasSubscribers) {
+      publishOutcome(batchChannel, { calls: batch.calls.reduce((sum, { times }) => sum + times, 0) }, reply);
+    }
+    reply.then(
       (replies) => this.#answer(batch, replies as (BytesReply | RedstartError)[]),
       (error: RedstartError) => {
-        if (command[0] === 'EVALSHA' && error.message.startsWith('NOSCRIPT')) {
-          this.#evaluate(batch, ['EVAL', this.#library.program.source, ...command.slice(2)]);
-        } else {
-          this.#fail(batch, error);
-        }
+        if (command[0] !== 'EVALSHA' || !error.message.startsWith('NOSCRIPT'))
+          return this.#fail(batch, error);
+        publishRetry('NOSCRIPT');
+        this.#evaluate(batch, ['EVAL', this.#library.program.source, ...command.slice(2)]);
       },
     );
   }
 
   #answer(batch: Batch, replies: (BytesReply | RedstartError)[]): void {
+    let again: Set<Call> | undefined;
     let index = 0;
     for (const run of batch.runs) {
       for (const first of run) {
         const reply = replies[index++];
-        const outcome = reply instanceof RedstartError ? scriptError(reply) : reply;
         let place = 0;
-        for (let call: Call | undefined = first; call; call = call.next) this.#settle(call, outcome, place++);
+        for (let call: Call | undefined = first; call; call = call.next) {
+          const outcome = reply instanceof RedstartError ? afterScriptError(call, batch, reply) : reply;
+          if (outcome === undefined) (again ??= new Set()).add(call);
+          else this.#settle(call, outcome, place++);
+        }
       }
     }
+    if (again)
+      this.#sendAgain(
+        batch.takeApart().filter((call) => again.has(call)),
+        'TRYAGAIN',
+      );
     this.#release(batch);
   }
 
   #fail(batch: Batch, error: RedstartError): void {
-    // When the oldest call ran out of time before the batch could be sent, clearly younger ones wait on.
-    const neverSent = hasCode(error, 'TIMEOUT') || hasCode(error, 'UNAVAILABLE');
-    const youngAfterMs = neverSent ? batch.startedAtMs + this.#timeoutMs / 20 : Infinity;
-    const calls = batch.takeApart();
-    for (const call of calls) {
-      if (call.startedAtMs > youngAfterMs) continue;
-      const harmless = call.script.readOnly && error.code === 'OUTCOME_UNKNOWN';
-      this.#settle(call, harmless ? (error.cause as RedstartError) : error, 0);
+    const again: Call[] = [];
+    for (const call of batch.takeApart()) {
+      const outcome = afterFailure(call, batch, error, this.#settings.timeoutMs);
+      if (outcome) this.#settle(call, outcome, 0);
+      else again.push(call);
     }
-    for (const call of calls.reverse()) if (call.startedAtMs > youngAfterMs) this.#parkFirst(call);
+    if (again.length > 0) this.#sendAgain(again, error instanceof Refusal ? error.reason : error.code);
     this.#release(batch);
+  }
+
+  #sendAgain(calls: Call[], reason: string): void {
+    publishRetry(reason);
+    for (const call of calls.reverse()) this.#parkFirst(call);
   }
 
   #settle(
@@ -240,9 +276,4 @@ class Batcher {
     if (this.#freed.length > 0) this.#scheduleFlush();
     if (this.#unsettled === 0) this.#onDrained?.();
   }
-}
-
-function scriptError(error: RedstartError): RedstartError {
-  const found = /^(?:ERR )?BADDATA (.*)/.exec(error.message);
-  return found ? new RedstartError('BAD_DATA', found[1]) : error;
 }

@@ -1,13 +1,15 @@
 import type { Backend, Logger } from './backend.ts';
-import type { ScriptRunner } from './batching.ts';
+import type { ScriptRunner } from './script-runner.ts';
 import type { Clock } from './clock.ts';
 import type { Registry } from './registry.ts';
+import type { Wakeups } from './wakeups.ts';
 
 /** What a store shares with the patterns made from it. */
 export interface Context {
   readonly backend: Backend;
   readonly scripts: ScriptRunner;
   readonly registry: Registry;
+  readonly wakeups: Wakeups;
   /** Already escaped for use in keys. */
   readonly prefix: string;
   readonly timeoutMs: number;

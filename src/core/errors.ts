@@ -6,7 +6,7 @@
  * - `AUTH_FAILED`: the server refused the credentials, or wants some.
  * - `UNAVAILABLE`: the server could not be reached. Nothing was changed.
  * - `TIMEOUT`: the deadline passed. Nothing was changed.
- * - `OUTCOME_UNKNOWN`: a write was sent and no reply came. It ran once or not at all.
+ * - `OUTCOME_UNKNOWN`: a write was sent, and no reply or no replica's confirmation came. It ran once or not at all.
  * - `CONFLICT`: a transaction's keys kept changing. Nothing was changed.
  * - `MISCONFIGURED`: the server's settings do not allow what was asked.
  * - `BAD_DATA`: a stored value or a message is not in a format that this release reads.
@@ -42,6 +42,17 @@ export class RedstartError extends Error {
   }
 }
 
+/** The server turned a command away unrun, as during a failover, so it is safe to send again. */
+export class Refusal extends RedstartError {
+  /** The first word of the server's error, such as `MOVED`, or `RETIRED` if the node is no longer in use. */
+  readonly reason: string;
+
+  constructor(reason: string, message: string, options?: ErrorOptions) {
+    super('UNAVAILABLE', message, options);
+    this.reason = reason;
+  }
+}
+
 /** An error reply. `text` is the server's line without the leading `-`, such as `WRONGTYPE Operation against…`. */
 export function commandFailed(text: string): RedstartError {
   return new RedstartError('COMMAND_FAILED', text);
@@ -55,6 +66,25 @@ export function invalidArgument(message: string): RedstartError {
 export function unsendableArgument(position: number, value: unknown): RedstartError {
   const found = value === null ? 'null' : typeof value;
   return invalidArgument(`Argument ${position} must be a string, number, bigint or Uint8Array, not ${found}`);
+}
+
+export function outcomeUnknown(cause: RedstartError): RedstartError {
+  const message = `A write was sent and may or may not have run. ${cause.message}`;
+  return new RedstartError('OUTCOME_UNKNOWN', message, { cause });
+}
+
+export function tooManyWaiting(maxWaiting: number): RedstartError {
+  const message = `The server is away, and ${maxWaiting} calls are waiting for it already (maxWaiting)`;
+  return new RedstartError('UNAVAILABLE', message);
+}
+
+export function aborted(signal: AbortSignal): RedstartError {
+  return new RedstartError('ABORTED', 'The wait was aborted', { cause: signal.reason });
+}
+
+/** Whether trying again can help without anybody changing a setting. */
+export function mayPass(error: unknown): boolean {
+  return hasCode(error, 'UNAVAILABLE') || hasCode(error, 'TIMEOUT');
 }
 
 export function storeClosed(): RedstartError {

@@ -6,7 +6,8 @@ import type { Commander } from './backend.ts';
 import type { Context } from './context.ts';
 import { hasCode, invalidArgument, RedstartError } from './errors.ts';
 import { checkFunction, shown } from './options.ts';
-import { listen, type Subscription } from './subscription.ts';
+import { primariesOf } from './server-info.ts';
+import { listen, readSubscribeOptions, type SubscribeOptions, type Subscription } from './subscription.ts';
 
 const SETTING = 'notify-keyspace-events';
 const EXPIRED = Buffer.from('expired');
@@ -17,20 +18,25 @@ export async function onExpired(
   context: Context,
   pattern: string,
   listener: (key: string) => unknown,
+  options: SubscribeOptions,
 ): Promise<Subscription> {
   if (typeof pattern !== 'string' || pattern === '') {
     throw invalidArgument(`pattern must be a glob such as 'order:*', not ${shown(pattern)}`);
   }
   checkFunction('listener', listener);
-  // A server that restarted has forgotten the setting.
-  const onResume = (): void => {
-    ensureEvents(context).catch((error: Error) => {
-      if (!context.closing.aborted) context.logger.warn(`Redstart may miss expired keys: ${error.message}`);
-    });
+  const { onGap: tell } = readSubscribeOptions('onExpired()', options);
+  const onGap = (state: 'lost' | 'resumed'): unknown => {
+    // A server that restarted has forgotten the setting, and a promoted replica never had it.
+    if (state === 'resumed') {
+      ensureEvents(context).catch((error: Error) => {
+        if (!context.closing.aborted) context.logger.warn(`Redstart may miss expired keys: ${error.message}`);
+      });
+    }
+    return tell?.(state);
   };
   const start = channelStart(context);
   const target = { kind: 'pattern', name: start + pattern, label: `onExpired(${shown(pattern)})` } as const;
-  const subscription = await listen(context, { ...target, onResume }, (event, channel) =>
+  const subscription = await listen(context, { ...target, onGap }, (event, channel) =>
     event.equals(EXPIRED) ? listener(channel.slice(start.length)) : undefined,
   );
   try {
@@ -48,7 +54,7 @@ function channelStart({ backend }: Context): string {
 
 async function ensureEvents(context: Context): Promise<void> {
   try {
-    await switchOn(context.backend);
+    await Promise.all((await primariesOf(context.backend)).map(switchOn));
   } catch (cause) {
     if (!hasCode(cause, 'COMMAND_FAILED')) throw cause;
     // Managed servers deny CONFIG, and may have been given the setting in another way.

@@ -38,9 +38,9 @@ export function durationMs(name: string, value: unknown, { allowZero = false } =
   return Math.ceil(Number.isInteger(parsed) ? parsed : Number(parsed.toPrecision(15)));
 }
 
-export function wholeNumber(name: string, value: unknown, max: number): number {
-  if (typeof value !== 'number' || !Number.isInteger(value) || value < 1 || value > max) {
-    throw invalidArgument(`${name} must be a whole number from 1 to ${max}, not ${shown(value)}`);
+export function wholeNumber(name: string, value: unknown, max: number, min = 1): number {
+  if (typeof value !== 'number' || !Number.isInteger(value) || value < min || value > max) {
+    throw invalidArgument(`${name} must be a whole number from ${min} to ${max}, not ${shown(value)}`);
   }
   return value;
 }

@@ -6,6 +6,8 @@
 //   ARGV  for each run: script number, call count, stride, shared arguments, then each call's arguments.
 //         When every call has the same arguments they are sent once, and the stride is 0.
 //
+//         Then one more word, if the batch must write whatever its calls do.
+//
 // The reply has one element for each call: what its script returned, or its error.
 
 import { createHash } from 'node:crypto';
@@ -38,6 +40,13 @@ interface Definition<Key extends string, Args extends Arguments, Shared extends 
   /** It changes nothing, so a lost reply is a plain failure rather than `OUTCOME_UNKNOWN`. */
   readOnly?: boolean;
   /**
+   * Its input carries an identity (an order, a lease, a draw), and a repeat changes nothing more and gives the same
+   * answer. So it is sent again when its reply is lost, for as long as its deadline allows.
+   */
+  repeatable?: boolean;
+  /** It is answered only once the store's `replicas` have it, and the state that it saw. It needs a key. */
+  confirmed?: boolean;
+  /**
    * Equal calls in a batch become one, whose Lua sees how many there were as `times`. They all get its reply,
    * and each reader is told its call's place among them.
    */
@@ -46,6 +55,8 @@ interface Definition<Key extends string, Args extends Arguments, Shared extends 
   locals?: string;
   /**
    * One call. It checks before it writes, since an error fails this call alone and undoes nothing.
+   * It reads each key before its first write and touches none that it has deleted: while a Cluster moves their
+   * slot, that is an error. All its keys share a hash tag.
    * Its first key is `KEYS[key_index]`, and the run's last is `KEYS[last_key]`.
    */
   lua: string;
@@ -60,6 +71,8 @@ export interface Script<In = unknown> {
   readonly args: readonly string[];
   readonly shared: readonly string[];
   readonly readOnly: boolean;
+  readonly repeatable: boolean;
+  readonly confirmed: boolean;
   readonly merges: boolean;
   /** Never set: it carries the type of a call's input. */
   readonly input?: In;
@@ -73,7 +86,7 @@ export interface Script<In = unknown> {
  * Names that start with `_` are taken.
  *
  * @example
- * const leases = new Library(helpers);
+ * const leases = new Library([helpers], { irreplaceable: true });
  * const renew = leases.script({
  *   keys: ['lock'],
  *   args: { token: 'string', ttlMs: 'number' },
@@ -83,12 +96,17 @@ export interface Script<In = unknown> {
  * });
  */
 export class Library {
+  readonly isIrreplaceable: boolean;
   readonly #helpers: readonly string[];
   readonly #definitions: AnyDefinition[] = [];
   #program: { source: string; sha: string } | undefined;
 
-  /** `helpers` is Lua that every script of the library sees. */
-  constructor(...helpers: string[]) {
+  /**
+   * `helpers` is Lua that every script of the library sees. If its keys are `irreplaceable`, its calls are refused
+   * on a server that may evict any key, unless the store allows that.
+   */
+  constructor(helpers: readonly string[], { irreplaceable = false } = {}) {
+    this.isIrreplaceable = irreplaceable;
     this.#helpers = helpers;
   }
 
@@ -106,6 +124,8 @@ export class Library {
       args: Object.keys(definition.args ?? {}),
       shared: Object.keys(definition.shared ?? {}),
       readOnly: definition.readOnly ?? false,
+      repeatable: definition.repeatable ?? false,
+      confirmed: definition.confirmed ?? false,
       merges: definition.merges ?? false,
     };
   }
@@ -184,6 +204,25 @@ function runLua(definition: AnyDefinition): string {
     end`;
 }
 
+/**
+ * WAIT says nothing about a connection that wrote nothing, as when a repeat finds its work done. This writes to the
+ * first key and leaves it as it was. It comes last, since a script that has written is not held to `maxmemory`.
+ */
+const ALWAYS_WRITE = /* lua */ `
+  if _arg < #ARGV then
+    local key = KEYS[1]
+    local ok, failure = pcall(function()
+      local expiry = call('PEXPIRETIME', key)
+      if expiry == -2 then call('SET', key, '') call('DEL', key)
+      elseif expiry == -1 then call('PEXPIREAT', key, '9007199254740991') call('PERSIST', key)
+      else call('PEXPIREAT', key, ('%d'):format(expiry)) end
+    end)
+    failure = type(failure) == 'table' and failure.err or failure
+    -- Only a key that this batch deleted is not local.
+    if not ok and not failure:find('non local key') then return {err = failure} end
+  end`;
+
+/** A replica wrote nothing, and what it read may be old, so READONLY is the answer to the whole batch. */
 function programLua(helpers: readonly string[], definitions: readonly AnyDefinition[]): string {
   return /* lua */ `
     local KEYS, ARGV, pcall, call = KEYS, ARGV, pcall, redis.call
@@ -191,7 +230,7 @@ function programLua(helpers: readonly string[], definitions: readonly AnyDefinit
     now = now[1] * 1000 + math.floor(now[2] / 1000)
     ${helpers.join('\n')}
     local _replies, _done, _key, _arg = {false}, 0, 0, 0
-    while _arg < #ARGV do
+    while _arg + 1 < #ARGV do
       local _script, _count, _stride = ARGV[_arg + 1], ARGV[_arg + 2] + 0, ARGV[_arg + 3] + 0
       local _call, _keys, _args
       _arg = _arg + 3
@@ -199,11 +238,15 @@ function programLua(helpers: readonly string[], definitions: readonly AnyDefinit
       end
       for index = _done + 1, _done + _count do
         local ok, reply = pcall(_call, _key + 1, _arg)
-        if not ok and type(reply) ~= 'table' then reply = {err = reply} end
+        if not ok then
+          if type(reply) ~= 'table' then reply = {err = tostring(reply)} end
+          if tostring(reply.err):find('^READONLY ') then return reply end
+        end
         _replies[index] = reply or false
         _key, _arg = _key + _keys, _arg + _stride
       end
       _done, _arg = _done + _count, _arg - _stride + _args
     end
+    ${definitions.some(({ confirmed }) => confirmed) ? ALWAYS_WRITE : ''}
     return _replies`;
 }

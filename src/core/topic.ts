@@ -3,7 +3,7 @@ import type { Context } from './context.ts';
 import { storeClosed } from './errors.ts';
 import { channelName, escapedName } from './keys.ts';
 import { checkFunction } from './options.ts';
-import { listen, type Subscription } from './subscription.ts';
+import { listen, readSubscribeOptions, type SubscribeOptions, type Subscription } from './subscription.ts';
 
 /**
  * Sends values to whoever is subscribed at that moment, in any process. Nothing is kept for later.
@@ -31,9 +31,13 @@ export class Topic<Value> {
   }
 
   /** Resolves once messages are being delivered. Each listener gets its own copy of a value. */
-  async subscribe(listener: (value: Value) => unknown): Promise<Subscription> {
+  async subscribe(
+    listener: (value: Value) => unknown,
+    options: SubscribeOptions = {},
+  ): Promise<Subscription> {
     checkFunction('listener', listener);
-    const target = { kind: 'channel', name: this.#channel, label: this.#channel } as const;
+    const { onGap } = readSubscribeOptions('subscribe()', options);
+    const target = { kind: 'channel', name: this.#channel, label: this.#channel, onGap } as const;
     return listen(this.#context, target, (message) => listener(decodeValue(message) as Value));
   }
 }

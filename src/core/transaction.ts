@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Argument, BytesReply, Command, PrivateConnection, Reply } from './backend.ts';
+import type { Argument, Backend, BytesReply, Command, PrivateConnection, Reply } from './backend.ts';
 import { refusalOf } from './commands.ts';
 import type { Context } from './context.ts';
-import { invalidArgument, RedstartError, unsendableArgument } from './errors.ts';
+import { invalidArgument, RedstartError, Refusal, unsendableArgument } from './errors.ts';
 import { checkFunction } from './options.ts';
 
 /** What the function given to `store.transaction` works with. */
@@ -34,26 +34,24 @@ export async function runTransaction<Result>(
   checkFunction("A transaction's body", body);
   const giveUpAtMs = performance.now() + timeoutMs;
   for (let attempts = 1; ; attempts++) {
-    const connection = await backend.lease();
-    try {
-      const committed = await attempt(connection, keys, body);
-      if (committed) return committed.result;
-    } finally {
-      connection.release();
-    }
-    if (attempts >= FEWEST_ATTEMPTS && performance.now() >= giveUpAtMs) {
+    const outcome = await attempt(backend, keys, body);
+    if (outcome instanceof Refusal) {
+      if (performance.now() >= giveUpAtMs) throw outcome;
+    } else if (outcome) {
+      return outcome.result;
+    } else if (attempts >= FEWEST_ATTEMPTS && performance.now() >= giveUpAtMs) {
       throw new RedstartError('CONFLICT', `The watched keys changed during each of ${attempts} attempts`);
     }
     await sleep(Math.random() * Math.min(LONGEST_PAUSE_MS, 2 ** attempts));
   }
 }
 
-/** Resolves to undefined when a watched key changed. */
+/** Resolves to undefined when a watched key changed, and to a `Refusal` when the keys are moving to another server. */
 async function attempt<Result>(
-  connection: PrivateConnection,
+  backend: Backend,
   keys: readonly Argument[],
   body: (tx: Transaction) => Result | Promise<Result>,
-): Promise<{ result: Result } | undefined> {
+): Promise<{ result: Result } | Refusal | undefined> {
   const queued: Queued[] = [];
   let ended = false;
   const checked = (command: Command): Command => {
@@ -62,8 +60,8 @@ async function attempt<Result>(
     return command;
   };
   const tx: Transaction = {
-    call: async (...command) => connection.call(checked(command)),
-    callBytes: async (...command) => connection.callBytes(checked(command)),
+    call: async (...command) => backend.call(checked(command)),
+    callBytes: async (...command) => backend.callBytes(checked(command)),
     queue(...command) {
       // Found any later, a bad word would drop this command and let the others commit.
       const bad = checked(command).findIndex((word) => !isArgument(word));
@@ -74,21 +72,33 @@ async function attempt<Result>(
     },
   };
 
-  let result: Result;
+  // Each key alone, so that all of them are checked.
+  const slotOf = (commands: Command[]): number | undefined =>
+    backend.network?.commonSlot([...keys.map((key) => ['WATCH', key]), ...commands]);
+  let connection: PrivateConnection | undefined;
+  let isInBody = false;
   try {
-    if (keys.length > 0) await connection.call(['WATCH', ...keys]);
-    try {
-      result = await body(tx);
-    } finally {
-      ended = true;
+    if (keys.length > 0) {
+      connection = await backend.lease(slotOf([]));
+      await connection.call(['WATCH', ...keys]);
     }
+    isInBody = true;
+    const result = await body(tx);
+    isInBody = false;
+    ended = true;
+    const slot = slotOf(queued.map(({ command }) => command));
+    connection ??= await backend.lease(slot);
     // Awaited, since the commands would run one by one on a server that refuses MULTI.
     await connection.call(['MULTI']);
+    return (await commit(connection, queued)) ? { result } : undefined;
   } catch (error) {
-    connection.call(['UNWATCH']).catch(ignore);
+    ended = true;
+    connection?.call(['UNWATCH']).catch(ignore);
+    if (error instanceof Refusal && !isInBody) return error;
     throw error;
+  } finally {
+    connection?.release();
   }
-  return (await commit(connection, queued)) ? { result } : undefined;
 }
 
 async function commit(connection: PrivateConnection, queued: Queued[]): Promise<boolean> {

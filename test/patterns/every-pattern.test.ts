@@ -1,8 +1,8 @@
 // What script() and the key layout promise for every pattern, tried through the limiter.
 
-import { expect, it, onTestFinished, vi } from 'vitest';
+import { expect, it, vi } from 'vitest';
 import { describeBackends, openForTest } from '../support/backends.ts';
-import { failureOf, runProgram, startProxy } from '../support/faults.ts';
+import { failureOf, runProgram, skewClock, startProxy } from '../support/faults.ts';
 
 const HOURLY = { limit: 1000, per: '1h' };
 
@@ -167,7 +167,9 @@ describeBackends(
           setImmediate(() => resolve(Promise.all([byUser.take(id), byAddress.take(id)]))),
         );
       await Promise.all(Array.from({ length: 10 }, (_, id) => request(id)));
-      expect(proxy.sent.match(/EVAL/g)).toHaveLength(1);
+      // On a Cluster each hash tag has a slot, and so a batch, of its own.
+      const tags = new Set(proxy.sent.match(/\{\w+:\d+\}/g));
+      expect(proxy.sent.match(/EVALSHA/g)).toHaveLength(bed.kind === 'cluster' ? tags.size : 1);
     });
 
     it('reports a lost reply as OUTCOME_UNKNOWN, and applies the take once', async () => {
@@ -192,7 +194,7 @@ describeBackends(
       const take = (onFailure?: 'allow' | 'deny') => store.limiter('api', { ...HOURLY, onFailure }).take('k');
       await take();
       await proxy.down();
-      await failureOf(store.call('PING'));
+      await store.health();
       const error = { code: 'UNAVAILABLE' };
       expect(await Promise.all([failureOf(take()), take('allow'), take('deny')])).toMatchObject([
         error,
@@ -209,7 +211,7 @@ describeBackends(
       const store = await openForTest(proxy.url, { timeout: 1000 });
       const limiter = store.limiter('api', HOURLY);
       await proxy.down();
-      await failureOf(store.call('PING'));
+      await store.health();
       const pause = (delayMs: number) => new Promise((resolve) => setTimeout(resolve, delayMs));
       const first = failureOf(limiter.take('k'));
       await pause(100);
@@ -230,8 +232,7 @@ describeBackends(
       const { url } = await bed.timedSite();
       const limiter = (await openForTest(url!)).limiter('api', { limit: 1, per: '20s' });
       await limiter.take('k');
-      const now = vi.spyOn(Date, 'now').mockReturnValue(Date.now() + 30_000);
-      onTestFinished(() => now.mockRestore());
+      skewClock(30_000);
       const { allowed, retryAfterMs } = await limiter.take('k');
       expect(allowed).toBe(false);
       expect(retryAfterMs).toBeGreaterThan(10_000);

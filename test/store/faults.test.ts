@@ -8,6 +8,7 @@ const PATIENTLY = { timeout: 10_000, interval: 10 };
 
 describeBackends(
   (bed) => {
+    const primaries = bed.kind === 'cluster' ? 3 : 1;
     const behindProxy = async (timeout = 5000) => {
       const { url, store: direct } = await bed.site();
       const proxy = await startProxy(url!);
@@ -58,18 +59,21 @@ describeBackends(
     it('holds calls through a short outage, and sends them in order', async () => {
       const { proxy, store, logs } = await behindProxy();
       await proxy.down();
-      await vi.waitFor(() => expect(logs).toHaveLength(1), PATIENTLY);
+      await vi.waitFor(() => expect(logs).toHaveLength(primaries), PATIENTLY);
       const calls = Array.from({ length: 5 }, () => store.call('INCR', 'n'));
       await sleep(100);
       await proxy.up();
       expect(await Promise.all(calls)).toEqual([1, 2, 3, 4, 5]);
-      expect(logs).toEqual([expect.stringContaining('reconnecting'), expect.stringContaining('connected')]);
+      const lines = ['reconnecting', 'connected'].flatMap((word) =>
+        Array(primaries).fill(expect.stringContaining(word)),
+      );
+      await vi.waitFor(() => expect(logs).toEqual(lines), PATIENTLY);
     });
 
     it('never sends a call that ran out of time first', async () => {
       const { proxy, store, logs } = await behindProxy(300);
       await proxy.down();
-      await vi.waitFor(() => expect(logs).toHaveLength(1), PATIENTLY);
+      await vi.waitFor(() => expect(logs).toHaveLength(primaries), PATIENTLY);
       expect(await failureOf(store.call('INCR', 'late'))).toMatchObject({
         code: 'UNAVAILABLE',
         message: expect.stringContaining('ECONNREFUSED'),
@@ -101,10 +105,13 @@ describeBackends(
 
     it('runs a burst of transactions on a few connections', async () => {
       const { proxy, store } = await behindProxy();
+      const before = proxy.connections;
       await Promise.all(
         Array.from({ length: 200 }, (_, key) => store.transaction([key], (tx) => tx.queue('INCR', key))),
       );
-      expect(proxy.connections).toBeLessThanOrEqual(17);
+      expect(proxy.connections).toBeLessThanOrEqual(
+        before + 16 * primaries + (bed.kind === 'server' ? 0 : 6),
+      );
       await store.close();
       await vi.waitFor(() => expect(proxy.connections).toBe(0), PATIENTLY);
     });

@@ -1,16 +1,12 @@
 // What script() offers that the limiter does not use: several keys, text and bytes, and replies of any shape.
 
 import fc from 'fast-check';
-import { expect, it, onTestFinished, vi } from 'vitest';
-import { openEmbedded } from '../../src/backends/embedded/index.ts';
-import { openRedis } from '../../src/backends/redis/index.ts';
-import type { Endpoint } from '../../src/backends/redis/options.ts';
-import { ScriptRunner } from '../../src/core/batching.ts';
+import { expect, it, vi } from 'vitest';
 import { Library } from '../../src/core/script.ts';
-import { parseUrl } from '../../src/store-url.ts';
+import { Store } from '../../src/store.ts';
 import { describeBackends, type Bed } from '../support/backends.ts';
 
-const library = new Library(`local function tagged(tag, text) return tag .. text end`);
+const library = new Library([`local function tagged(tag, text) return tag .. text end`]);
 const append = library.script({
   keys: ['log', 'count'],
   shared: { tag: 'string' },
@@ -30,11 +26,8 @@ const nothing = library.script({ keys: [], lua: '' });
 const raw = { reply: (reply: unknown) => reply };
 
 async function start(bed: Bed) {
-  const { url } = await bed.site();
-  const options = { logger: console, timeoutMs: 20_000, requireServer: true };
-  const backend = url ? await openRedis(parseUrl(url) as Endpoint, options) : openEmbedded(options);
-  onTestFinished(() => backend.close());
-  return { backend, runner: new ScriptRunner(backend, options.timeoutMs) };
+  const { backend, scripts } = Store.contextOf((await bed.site({ timeout: '20s' })).store);
+  return { backend, runner: scripts };
 }
 
 describeBackends((bed) => {
@@ -55,7 +48,7 @@ describeBackends((bed) => {
         const state = model.get(id) ?? { bytes: null, count: 0 };
         model.set(id, state);
         // Some ids share a lane.
-        const [lane, keys] = [id % 300, { log: `log:${id}`, count: `count:${id}` }];
+        const [lane, keys] = [id % 300, { log: `log:{${id % 7}}${id}`, count: `count:{${id % 7}}${id}` }];
         if (method === 'append') {
           const reader = { ...raw, failure: ({ message }: Error) => message.includes('no step') };
           calls.push(runner.run(append, lane, { ...keys, text, step, shared: { tag } }, reader));
@@ -81,7 +74,12 @@ describeBackends((bed) => {
   it('bounds a batch by calls and by bytes', async () => {
     const { backend, runner } = await start(bed);
     const run = (id: number, text: Uint8Array) =>
-      runner.run(append, id, { log: `log:${id}`, count: 'count', text, step: 1, shared: { tag: '' } }, raw);
+      runner.run(
+        append,
+        id,
+        { log: `{a}log:${id}`, count: '{a}count', text, step: 1, shared: { tag: '' } },
+        raw,
+      );
     await run(0, Buffer.of());
     const sent = vi.spyOn(backend, 'callBytes');
     const callsInEachBatch = () => sent.mock.calls.splice(0).map(([command]) => Number(command[2]) / 2);

@@ -7,8 +7,8 @@ describeBackends((bed) => {
   describe('call', () => {
     it("gives RESP2's shapes", async () => {
       const { store } = await bed.site();
-      expect(await store.call('set', 'digits', '42')).toBe('OK');
-      expect(await store.call('MGET', 'digits', 'missing')).toEqual(['42', null]);
+      expect(await store.call('set', '{a}digits', '42')).toBe('OK');
+      expect(await store.call('MGET', '{a}digits', '{a}missing')).toEqual(['42', null]);
       expect(await store.call('HSET', 'user', 'name', 'Ada 😀')).toBe(1);
       expect(await store.call('HGETALL', 'user')).toEqual(['name', 'Ada 😀']);
       await store.call('ZADD', 'board', 1.5, 'a', -Infinity, 'b');
@@ -31,9 +31,10 @@ describeBackends((bed) => {
 
     it('carries bytes unchanged', async () => {
       const { store } = await bed.site();
+      const key = Buffer.from('{a}\xff\0', 'latin1');
       const bytes = Uint8Array.from({ length: 300_000 }, (_, index) => index * 7);
-      expect(await store.callBytes('SET', Buffer.from([0xff, 0]), bytes.subarray(5))).toBe('OK');
-      const [found, missing] = (await store.callBytes('MGET', Buffer.from([0xff, 0]), 'missing')) as Buffer[];
+      expect(await store.callBytes('SET', key, bytes.subarray(5))).toBe('OK');
+      const [found, missing] = (await store.callBytes('MGET', key, '{a}missing')) as Buffer[];
       expect([found.equals(bytes.subarray(5)), missing]).toEqual([true, null]);
     });
 
@@ -94,7 +95,7 @@ describeBackends((bed) => {
       const { store } = await bed.site();
       const queued = await store.transaction([], (tx) => [
         tx.queue('INCRBY', 'n', 2n ** 60n),
-        tx.queue('GET', 'no'),
+        tx.queue('GET', '{n}no'),
       ]);
       expect(queued.map(({ reply }) => reply)).toEqual([2n ** 60n, null]);
     });
@@ -103,7 +104,7 @@ describeBackends((bed) => {
       const { store } = await bed.site();
       const attempt = (spoil: (queue: (...words: [string]) => unknown) => unknown) =>
         failureOf(
-          store.transaction(['watched'], (tx) => {
+          store.transaction(['{k}watched'], (tx) => {
             tx.queue('SET', 'k', 1);
             spoil((...words) => tx.queue(...words));
           }),
@@ -114,7 +115,7 @@ describeBackends((bed) => {
       expect(await attempt((queue) => queue('GET'))).toMatchObject({
         message: expect.stringContaining('number of arguments'),
       });
-      const body = vi.fn<() => Promise<unknown>>(() => store.call('SET', 'watched', 1));
+      const body = vi.fn<() => Promise<unknown>>(() => store.call('SET', '{k}watched', 1));
       await store.transaction([], body);
       expect([body.mock.calls.length, await store.call('EXISTS', 'k')]).toEqual([1, 0]);
     });
@@ -133,8 +134,8 @@ describeBackends((bed) => {
 
     it('gives up with CONFLICT when the keys never hold still', async () => {
       const { store } = await bed.site({ timeout: 500 });
-      const doomed = store.transaction(['n'], async (tx) => {
-        await store.call('INCR', 'n');
+      const doomed = store.transaction(['{k}n'], async (tx) => {
+        await store.call('INCR', '{k}n');
         tx.queue('SET', 'k', 1);
       });
       expect(await failureOf(doomed)).toMatchObject({ code: 'CONFLICT' });

@@ -7,21 +7,14 @@
 // Whatever a test opens through the bed is closed when that test ends.
 
 import { afterAll, beforeAll, describe, onTestFinished } from 'vitest';
-import { openRedis } from '../../src/backends/redis/index.ts';
-import type { Endpoint } from '../../src/backends/redis/options.ts';
-import type { Backend } from '../../src/core/backend.ts';
+import type { GroupKind } from '../../src/cli/local-group.ts';
 import { commandFailed } from '../../src/core/errors.ts';
-import { open, type OpenOptions } from '../../src/index.ts';
-import { parseUrl } from '../../src/store-url.ts';
+import { open, type Health, type OpenOptions } from '../../src/index.ts';
 import { Store } from '../../src/store.ts';
 import { manualClock, type ManualClock } from '../../src/testing/index.ts';
-import {
-  hasServer,
-  SERVER_KINDS,
-  startRealServer,
-  type RealServer,
-  type ServerKind,
-} from './real-servers.ts';
+import { registerPorts } from './faults.ts';
+import { borrowGroup, hasGroup } from './groups.ts';
+import { hasServer, SERVER_KINDS, startRealServer, type RealServer } from './real-servers.ts';
 
 /** An empty database. */
 export interface Site {
@@ -36,6 +29,7 @@ export interface Site {
 
 export interface Bed {
   name: string;
+  kind: Health['kind'];
   /** A site in real time. */
   site(options?: OpenOptions): Promise<Site>;
   /**
@@ -67,10 +61,11 @@ async function siteAt(url: string, options: OpenOptions = {}): Promise<Site> {
   return { store, logs, url, connect };
 }
 
-function engineBed(name: string, start: (options: OpenOptions) => Promise<string>): Bed {
+function engineBed(name: string, kind: Bed['kind'], start: (options: OpenOptions) => Promise<string>): Bed {
   const site = async (options: OpenOptions = {}) => siteAt(await start(options), options);
   return {
     name,
+    kind,
     site,
     async timedSite() {
       const clock = manualClock(FAR_AHEAD_MS);
@@ -87,51 +82,47 @@ async function startOurServer({ clock }: OpenOptions): Promise<string> {
 }
 
 /** Sends each script with its one TIME call replaced by two more arguments, which hold the clock's time. */
-function withScriptClock(backend: Backend, clock: ManualClock): Backend {
+function withScriptClock(store: Store, clock: ManualClock): Store {
+  const { backend } = Store.contextOf(store);
   const callBytes = backend.callBytes.bind(backend);
-  backend.callBytes = (command, startedAtMs) => {
+  backend.callBytes = (command, startedAtMs, batch) => {
     if (command[0] === 'EVALSHA') return Promise.reject(commandFailed('NOSCRIPT'));
-    if (command[0] !== 'EVAL') return callBytes(command, startedAtMs);
+    if (command[0] !== 'EVAL') return callBytes(command, startedAtMs, batch);
     const source = String(command[1]).replace("call('TIME')", '{table.remove(ARGV), table.remove(ARGV)}');
     const time = [clock.nowUs() % 1e6, Math.floor(clock.nowMs() / 1000)];
-    return callBytes(['EVAL', source, ...command.slice(2), ...time], startedAtMs);
+    return callBytes(['EVAL', source, ...command.slice(2), ...time], startedAtMs, batch);
   };
-  return backend;
+  return store;
 }
 
-function realBed(kind: ServerKind): Bed {
-  let server: RealServer;
-  beforeAll(async () => void (server = await startRealServer(kind)));
-  afterAll(() => server.stop());
+/** `start` runs before the first test, and gives the URL. */
+function realBed(name: string, kind: Bed['kind'], start: () => Promise<string>): Bed {
+  let url: string;
+  beforeAll(async () => void (url = await start()));
   const site = async (options?: OpenOptions) => {
-    const found = await siteAt(server.url, options);
+    const found = await siteAt(url, options);
     await found.store.call('FLUSHALL');
+    await found.store.call('CONFIG', 'SET', 'maxmemory', 0, 'maxmemory-policy', 'noeviction');
     return found;
   };
   return {
-    name: kind,
+    name,
+    kind,
     site,
     async timedSite() {
-      const { logs } = await site();
       const clock = manualClock(FAR_AHEAD_MS);
-      const logger = recordingLogger(logs);
-      const connect = async () => {
-        const endpoint = parseUrl(server.url) as Endpoint;
-        const backend = await openRedis(endpoint, { logger, timeoutMs: 5000, requireServer: true });
-        const store = new Store(withScriptClock(backend, clock), { clock, logger });
-        onTestFinished(() => store.close());
-        return store;
-      };
-      return { store: await connect(), url: server.url, logs, connect, clock };
+      const found = await site({ clock });
+      const connect = async () => withScriptClock(await found.connect(), clock);
+      return { ...found, store: withScriptClock(found.store, clock), connect, clock };
     },
   };
 }
 
-/** With `networked`, leaves out `memory:`. */
+/** With `networked`, leaves out the engine in this process. */
 export function describeBackends(define: (bed: Bed) => void, { networked = false } = {}): void {
   const engines = [
-    ...(networked ? [] : [engineBed('memory:', async () => 'memory:')]),
-    engineBed('our server', startOurServer),
+    ...(networked ? [] : [engineBed('memory:', 'embedded', async () => 'memory:')]),
+    engineBed('our server', 'server', startOurServer),
   ];
   for (const bed of engines) {
     describe(`on ${bed.name}`, () => {
@@ -140,7 +131,23 @@ export function describeBackends(define: (bed: Bed) => void, { networked = false
   }
   for (const kind of SERVER_KINDS) {
     describe.skipIf(!hasServer(kind))(`on ${kind}`, () => {
-      define(realBed(kind));
+      let server: RealServer | undefined;
+      afterAll(() => server?.stop());
+      define(realBed(kind, 'server', async () => (server = await startRealServer(kind)).url));
     });
   }
+  for (const kind of ['sentinel', 'cluster'] as const) describeGroup(kind, define);
+}
+
+/** A group that other test files use too, so a test must leave its servers and slots as they are. */
+export function describeGroup(kind: GroupKind, define: (bed: Bed) => void): void {
+  const name = kind === 'cluster' ? 'Cluster' : 'Sentinel';
+  describe.skipIf(!hasGroup(kind))(`on ${name}`, () => {
+    const borrow = async () => {
+      const { url, ports } = await borrowGroup(kind);
+      registerPorts(url, ports);
+      return url;
+    };
+    define(realBed(name, kind, borrow));
+  });
 }

@@ -1,9 +1,9 @@
 import { execFile } from 'node:child_process';
 import { once } from 'node:events';
-import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
+import { connect, createServer, type AddressInfo, type Server, type Socket } from 'node:net';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { onTestFinished } from 'vitest';
+import { onTestFinished, vi } from 'vitest';
 
 export interface Proxy {
   url: string;
@@ -22,14 +22,30 @@ export interface Proxy {
   up(): Promise<void>;
 }
 
-/** A loopback proxy to the server at `url`, for the length of this test. */
+const groupPorts = new Map<string, number[]>();
+
+/** Tells `startProxy` which servers stand behind the URL of a group. */
+export function registerPorts(url: string, ports: number[]): void {
+  groupPorts.set(url, ports);
+}
+
+/** A port as a URL, a redirection, CLUSTER SLOTS or a Sentinel gives it. Free ports all have five digits. */
+const ANNOUNCED_PORT = /(?<=127\.0\.0\.1(?::|\r\n:|\r\n\$5\r\n))\d{5}/g;
+
+/**
+ * A loopback proxy to what is at `url`, for the length of this test. It stands before every server of a group, and
+ * has them name its own ports.
+ */
 export async function startProxy(url: string): Promise<Proxy> {
-  const links = new Set<{ client: Socket; upstream: Socket; silent: boolean }>();
+  const links = new Set<{ client: Socket; silent: boolean }>();
+  const fronts = new Map<string, { listener: Server; port: number }>();
+  const translate = (text: string) =>
+    text.replace(ANNOUNCED_PORT, (port) => String(fronts.get(port)?.port ?? port));
   let doomedText: string | undefined;
 
-  const listener = createServer({ noDelay: true }, (client) => {
-    const upstream = connect({ host: '127.0.0.1', port: Number(new URL(url).port), noDelay: true });
-    const link = { client, upstream, silent: false };
+  const relay = (client: Socket, port: number) => {
+    const upstream = connect({ host: '127.0.0.1', port, noDelay: true });
+    const link = { client, silent: false };
     let doomed = false;
     const end = () => {
       links.delete(link);
@@ -48,15 +64,18 @@ export async function startProxy(url: string): Promise<Proxy> {
     });
     upstream.on('data', (chunk) => {
       if (doomed) end();
-      else if (!link.silent) client.write(chunk);
+      else if (!link.silent) client.write(translate(chunk.toString('latin1')), 'latin1');
     });
     for (const socket of [client, upstream]) socket.on('error', end).on('close', end);
-  });
-  await once(listener.listen(0, '127.0.0.1'), 'listening');
-  const { port } = listener.address() as AddressInfo;
+  };
+  for (const port of groupPorts.get(url) ?? [Number(new URL(url).port)]) {
+    const listener = createServer({ noDelay: true }, (client) => relay(client, port));
+    await once(listener.listen(0, '127.0.0.1'), 'listening');
+    fronts.set(String(port), { listener, port: (listener.address() as AddressInfo).port });
+  }
 
   const proxy: Proxy = {
-    url: `redis://127.0.0.1:${port}`,
+    url: translate(url),
     sent: '',
     get connections() {
       return links.size;
@@ -69,17 +88,28 @@ export async function startProxy(url: string): Promise<Proxy> {
       for (const link of links) link.silent = true;
     },
     async down() {
-      if (!listener.listening) return;
-      const closed = once(listener.close(), 'close');
+      const listening = [...fronts.values()].filter(({ listener }) => listener.listening);
+      const closed = listening.map(({ listener }) => once(listener.close(), 'close'));
       proxy.cut();
-      await closed;
+      await Promise.all(closed);
     },
     async up() {
-      await once(listener.listen(port, '127.0.0.1'), 'listening');
+      await Promise.all(
+        [...fronts.values()].map(({ listener, port }) =>
+          once(listener.listen(port, '127.0.0.1'), 'listening'),
+        ),
+      );
     },
   };
   onTestFinished(() => proxy.down());
   return proxy;
+}
+
+/** Puts this process's wall clock off by `offsetMs`, for the length of this test. */
+export function skewClock(offsetMs: number): void {
+  const realNow = Date.now;
+  const now = vi.spyOn(Date, 'now').mockImplementation(() => realNow() + offsetMs);
+  onTestFinished(() => now.mockRestore());
 }
 
 /** Stops a server that this test started, and gives the function that lets it run again. */

@@ -1,15 +1,18 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
-import { createServer, type AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { freePort } from '../../src/cli/local-group.ts';
+
+export { freePort };
 
 const VERSION_LINES = {
   'Redis 7.2': /^Redis server v=7\.2\./,
   'Redis 8': /^Redis server v=8\./,
   'Valkey 9': /^(Valkey )?server v=9\./i,
+  'Redis 7.0': /^Redis server v=7\.0\./,
 };
 
 export type ServerKind = keyof typeof VERSION_LINES;
@@ -43,7 +46,7 @@ function findBinaries(): Map<ServerKind, string> {
   return found;
 }
 
-function binaryOf(kind: ServerKind): string | undefined {
+export function binaryOf(kind: ServerKind): string | undefined {
   return (binaries ??= findBinaries()).get(kind);
 }
 
@@ -57,14 +60,6 @@ export function findTool(name: string): string | undefined {
   return SERVER_KINDS.flatMap((kind) => binaryOf(kind) ?? [])
     .map((server) => join(dirname(server), name))
     .find((path) => existsSync(path));
-}
-
-export async function freePort(): Promise<number> {
-  const probe = createServer().listen(0, '127.0.0.1');
-  await once(probe, 'listening');
-  const { port } = probe.address() as AddressInfo;
-  await once(probe.close(), 'close');
-  return port;
 }
 
 /** Starts a server on loopback with no persistence. `args` are further flags, such as `['--requirepass', 'x']`. */

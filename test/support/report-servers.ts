@@ -1,12 +1,20 @@
+import { lendGroups } from './groups.ts';
 import { hasServer, SERVER_KINDS } from './real-servers.ts';
 
-/** Names the servers whose tests are skipped, before the run and again under its summary. */
-export default function reportServers() {
+/** Names the servers whose tests are skipped, before the run and again under its summary, and lends groups. */
+export default async function setUpServers() {
   const missing = SERVER_KINDS.filter((kind) => !hasServer(kind)).join(', ');
-  if (!missing) return undefined;
-  if (process.env.REDSTART_REQUIRE_SERVERS) throw new Error(`Required servers are not installed: ${missing}`);
-  const report = () =>
-    console.warn(`Skipped: the tests against ${missing}. No such server is under .servers/ or on PATH.`);
+  if (missing && process.env.REDSTART_REQUIRE_SERVERS) {
+    throw new Error(`Required servers are not installed: ${missing}`);
+  }
+  const report = () => {
+    if (missing)
+      console.warn(`Skipped: the tests against ${missing}. No such server is under .servers/ or on PATH.`);
+  };
   report();
-  return report;
+  const stopGroups = await lendGroups();
+  return async () => {
+    await stopGroups();
+    report();
+  };
 }

@@ -21,6 +21,8 @@ export class Deadlines<Call extends Watched> {
   #timer: Timer | undefined;
   #armedForMs = Infinity;
   #onEmpty: (() => void) | undefined;
+  #emptied: Promise<void> | undefined;
+  size = 0;
 
   constructor(onLate: (call: Call) => void) {
     this.#onLate = onLate;
@@ -32,6 +34,7 @@ export class Deadlines<Call extends Watched> {
     call.next = head.next;
     if (head.next) head.next.previous = call;
     head.next = call;
+    this.size++;
     if (call.dueAtMs < this.#armedForMs) this.#arm(call.dueAtMs);
   }
 
@@ -42,12 +45,13 @@ export class Deadlines<Call extends Watched> {
     previous.next = next;
     if (next) next.previous = previous;
     call.previous = call.next = undefined;
-    if (!this.#head.next) this.#onEmpty?.();
+    if (--this.size === 0) this.#onEmpty?.();
     return true;
   }
 
+  /** For a link that is closing. */
   async emptied(): Promise<void> {
-    if (this.#head.next) await new Promise<void>((resolve) => (this.#onEmpty = resolve));
+    if (this.size > 0) await (this.#emptied ??= new Promise<void>((resolve) => (this.#onEmpty = resolve)));
   }
 
   stop(): void {

@@ -2,22 +2,39 @@
 
 import { ErrorReply } from '@redis/client';
 import type { Logger } from '../../core/backend.ts';
-import { RedstartError } from '../../core/errors.ts';
-import type { Endpoint, RedisOptions } from './options.ts';
+import { commandFailed, RedstartError, Refusal } from '../../core/errors.ts';
+import type { ConnectionEvent } from '../../core/events.ts';
+import type { Address, Endpoint, RedisOptions } from './options.ts';
 
 /** A server and how to reach it. */
 export interface Server {
   readonly endpoint: Endpoint;
   readonly redis: RedisOptions;
   readonly timeoutMs: number;
+  readonly maxWaiting: number;
   readonly logger: Logger;
+  readonly report: (event: ConnectionEvent) => void;
 }
 
 const PASSING_REFUSAL = /^(LOADING|BUSY|MASTERDOWN|TRYAGAIN|ERR max number of clients)/;
+/** Whole texts where there is one, since a user's script may end with an error that starts like these. */
+const NOT_RUN =
+  /^(?:EXECABORT Transaction discarded because of: )?((?:MOVED|ASK) \d+ \S*:\d+$|TRYAGAIN Multiple keys|CLUSTERDOWN (?:The cluster|Hash slot)|LOADING \w+ is loading|MASTERDOWN Link with|READONLY You can't write)/;
 const BAD_CREDENTIALS = /^(WRONGPASS|NOAUTH|ERR (AUTH|invalid password|Client sent AUTH))/;
 const BAD_TLS = /CERT|SELF_SIGNED|UNABLE_TO_|^ERR_(SSL|TLS|OSSL)/;
 
-export function addressOf({ endpoint: { host, port } }: Server): string {
+export function addressOf({ endpoint }: Server): string {
+  return addressText(endpoint);
+}
+
+/** The same server's settings, for a node that a Cluster or a Sentinel named. */
+export function serverAt(server: Server, announced: Address): Server {
+  const { endpoint, redis } = server;
+  const { host, port } = redis.nodeAddressMap?.[addressText(announced)] ?? announced;
+  return { ...server, endpoint: { ...endpoint, host, port, urlHost: endpoint.urlHost ?? endpoint.host } };
+}
+
+export function addressText({ host, port }: Address): string {
   return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`;
 }
 
@@ -29,12 +46,28 @@ export function unavailable(server: Server, cause: unknown): RedstartError {
   return new RedstartError('UNAVAILABLE', `Cannot reach ${addressOf(server)}: ${reasonOf(cause)}`, { cause });
 }
 
-export function outcomeUnknown(cause: RedstartError): RedstartError {
-  const message = `A write was sent and may or may not have run. ${cause.message}`;
-  return new RedstartError('OUTCOME_UNKNOWN', message, { cause });
+export function retired(server: Server): Refusal {
+  return new Refusal('RETIRED', `${addressOf(server)} is no longer the primary`);
+}
+
+/** An error reply: a `Refusal`, with the reply as its cause, if the command did not run and later may. */
+export function errorReply(server: Server, text: string): RedstartError {
+  const reason = NOT_RUN.exec(text)?.[1].split(' ')[0];
+  if (reason) {
+    const message = `${addressOf(server)} turned the command away: ${text}`;
+    return new Refusal(reason, message, { cause: commandFailed(text) });
+  }
+  return text.startsWith('CROSSSLOT') ? crossSlot() : commandFailed(text);
+}
+
+export function crossSlot(): RedstartError {
+  return commandFailed(
+    'CROSSSLOT On a Cluster, the keys of one command or transaction must share a hash tag, as {user:1}:name and {user:1}:email do',
+  );
 }
 
 export function connectFailure(server: Server, error: unknown): RedstartError {
+  if (error instanceof RedstartError) return error;
   const address = addressOf(server);
   if (error instanceof ErrorReply) {
     // A server that does not know AUTH repeats its arguments.
@@ -53,11 +86,6 @@ export function connectFailure(server: Server, error: unknown): RedstartError {
     });
   }
   return unavailable(server, error);
-}
-
-/** Whether trying again can help without anybody changing a setting. */
-export function mayPass({ code }: RedstartError): boolean {
-  return code === 'UNAVAILABLE' || code === 'TIMEOUT';
 }
 
 function reasonOf(error: unknown): string {

@@ -10,20 +10,37 @@ import {
 } from '@redis/client';
 import { setMaxListeners } from 'node:events';
 import { isIP } from 'node:net';
-import type { Argument, Command } from '../../core/backend.ts';
+import { checkServerIdentity, type PeerCertificate } from 'node:tls';
+import type { Command } from '../../core/backend.ts';
 import { systemClock } from '../../core/clock.ts';
-import { commandFailed, storeClosed, type RedstartError } from '../../core/errors.ts';
+import {
+  commandFailed,
+  outcomeUnknown,
+  Refusal,
+  storeClosed,
+  type RedstartError,
+} from '../../core/errors.ts';
+import { commandChannel, publishOutcome } from '../../core/events.ts';
+import { keyword } from '../../core/commands.ts';
 import { blockingWaitMs, isRead } from './commands.ts';
 import { Deadlines, type Watched } from './deadlines.ts';
-import { connectFailure, outcomeUnknown, timedOut, unavailable, type Server } from './failures.ts';
+import { addressOf, connectFailure, errorReply, timedOut, unavailable, type Server } from './failures.ts';
 import { NO_MAPPING, toWords, type ReplyForm } from './replies.ts';
 
 const LONGEST_PROBE_MS = 1000;
 
 interface Call extends Watched {
-  readonly name: Argument;
+  readonly command: Command;
   readonly reject: (error: RedstartError) => void;
 }
+
+/** Takes over a command that the server turned away. */
+export type Recover = <Result>(
+  refusal: Refusal,
+  command: Command,
+  form: ReplyForm<Result>,
+  startedAtMs: number,
+) => Promise<Result>;
 
 type None = Record<string, never>;
 type ClientOptions = RedisClientOptions<None, None, None, 2>;
@@ -36,10 +53,12 @@ export class Link {
   /** Ends a socket that is still connecting, which node-redis's `destroy` cannot reach. */
   readonly #abort = new AbortController();
   readonly #calls = new Deadlines<Call>((call) => {
-    this.#probe();
+    this.#suspect();
     call.reject(lostReply(call, timedOut(this.#server)));
   });
   #probing = false;
+  #answered = false;
+  #silentChecks = 0;
   /** Whether any call on it has missed its deadline. */
   wasLate = false;
   /** Why it ended. */
@@ -55,8 +74,21 @@ export class Link {
     });
   }
 
-  /** Resolves once the server has answered a command, or the link has ended and `failure` says why. */
-  async connect(withinMs: number): Promise<void> {
+  /** How many calls await a reply. */
+  get backlog(): number {
+    return this.#calls.size;
+  }
+
+  /** Counts how many checks in a row have found calls waiting, and none answered since the check before. */
+  checkSilence(): number {
+    this.#silentChecks =
+      this.#answered || (this.#calls.size === 0 && !this.#probing) ? 0 : this.#silentChecks + 1;
+    this.#answered = false;
+    return this.#silentChecks;
+  }
+
+  /** Resolves once the server has answered a command and passed `inspect`, or the link has ended with a `failure`. */
+  async connect(withinMs: number, inspect?: (link: Link) => Promise<void>): Promise<void> {
     const handshake = async (): Promise<void> => {
       await this.#client.connect();
       // Any other refusal, such as an ACL's, still shows that the server is there.
@@ -64,6 +96,7 @@ export class Link {
         if (!(error instanceof ErrorReply) || /^(NOAUTH|LOADING|DENIED|ERR max)/.test(error.message))
           throw error;
       });
+      await inspect?.(this);
     };
     try {
       await this.#within(withinMs, handshake());
@@ -72,7 +105,25 @@ export class Link {
     }
   }
 
-  send<Result>(command: Command, form: ReplyForm<Result>, startedAtMs?: number): Promise<Result> {
+  send<Result>(
+    command: Command,
+    form: ReplyForm<Result>,
+    startedAtMs?: number,
+    recover?: Recover,
+  ): Promise<Result> {
+    const reply = this.#send(command, form, startedAtMs, recover);
+    if (commandChannel.hasSubscribers) {
+      publishOutcome(commandChannel, { address: addressOf(this.#server), name: keyword(command[0]) }, reply);
+    }
+    return reply;
+  }
+
+  #send<Result>(
+    command: Command,
+    form: ReplyForm<Result>,
+    startedAtMs?: number,
+    recover?: Recover,
+  ): Promise<Result> {
     return new Promise((resolve, reject) => {
       if (this.failure) throw this.failure;
       const { timeoutMs } = this.#server;
@@ -82,16 +133,21 @@ export class Link {
       const words = toWords(command);
       const { typeMapping, convert } = form(command[0]);
       const dueAtMs = nowMs + timeout + blockingWaitMs(command);
-      const call: Call = { name: command[0], reject, dueAtMs, previous: undefined, next: undefined };
+      const call: Call = { command, reject, dueAtMs, previous: undefined, next: undefined };
       const options =
         timeout === timeoutMs && typeMapping === NO_MAPPING ? undefined : { timeout, typeMapping };
       // node-redis drops a command that is still unsent at its `timeout`, and times nothing after that.
       this.#client.sendCommand(words, options).then(
         (raw) => {
+          this.#answered = true;
           if (this.#calls.remove(call)) resolve(convert(raw));
         },
         (error: unknown) => {
-          if (this.#calls.remove(call)) reject(this.#explain(error, call));
+          if (!this.#calls.remove(call)) return;
+          const failure = this.#explain(error, call);
+          if (recover && failure instanceof Refusal && error instanceof ErrorReply)
+            resolve(recover(failure, command, form, startedAtMs ?? nowMs));
+          else reject(failure);
         },
       );
       this.#calls.add(call);
@@ -125,15 +181,27 @@ export class Link {
   }
 
   /** Ends it once the calls under way have settled. */
-  async close(): Promise<void> {
+  async close(reason = storeClosed()): Promise<void> {
     await this.#calls.emptied();
-    this.end(storeClosed());
+    this.end(reason);
+  }
+
+  /** Ends the link unless it answers PING in time, which a dead link or a frozen server does not. */
+  probe(limitMs: number): void {
+    if (this.#probing || this.failure) return;
+    this.#probing = true;
+    void this.#within(limitMs, this.#client.sendCommand(['PING'], { timeout: 0 }))
+      .catch(ignore)
+      .then(() => (this.#probing = false));
   }
 
   /** Ends the link, and rejects, if `work` takes longer. */
   #within<Result>(limitMs: number, work: Promise<Result>): Promise<Result> {
     return new Promise((resolve, reject) => {
-      const timer = systemClock.setTimer(limitMs, () => this.end(timedOut(this.#server)));
+      let done = false;
+      // After a pause of this process, a reply that is already here is read first.
+      const giveUp = (): void => void setImmediate(() => done || this.end(timedOut(this.#server)));
+      const timer = systemClock.setTimer(limitMs, giveUp);
       const { signal } = this.#abort;
       const ended = (): void => {
         timer.cancel();
@@ -142,6 +210,7 @@ export class Link {
       if (signal.aborted) ended();
       signal.addEventListener('abort', ended);
       void work.then(resolve, reject).then(() => {
+        done = true;
         timer.cancel();
         signal.removeEventListener('abort', ended);
       });
@@ -149,35 +218,37 @@ export class Link {
   }
 
   #explain(error: unknown, call: Call): RedstartError {
-    if (error instanceof ErrorReply) return commandFailed(error.message);
+    if (error instanceof ErrorReply) {
+      this.#answered = true;
+      return errorReply(this.#server, error.message);
+    }
     if (!(error instanceof TimeoutError))
       return lostReply(call, this.failure ?? unavailable(this.#server, error));
-    this.#probe();
+    this.#suspect();
     return timedOut(this.#server);
   }
 
-  /** One late reply proves little. A link that cannot answer PING either is dead, or its server is frozen. */
-  #probe(): void {
+  /** One late reply proves little. */
+  #suspect(): void {
     this.wasLate = true;
-    if (this.#probing || this.failure) return;
-    this.#probing = true;
-    const limitMs = Math.min(this.#server.timeoutMs, LONGEST_PROBE_MS);
-    void this.#within(limitMs, this.#client.sendCommand(['PING'], { timeout: 0 }))
-      .catch(ignore)
-      .then(() => (this.#probing = false));
+    this.probe(Math.min(this.#server.timeoutMs, LONGEST_PROBE_MS));
   }
 }
 
-function lostReply({ name }: Call, failure: RedstartError): RedstartError {
-  return isRead(name) ? failure : outcomeUnknown(failure);
+function lostReply({ command }: Call, failure: RedstartError): RedstartError {
+  return isRead(command) ? failure : outcomeUnknown(failure);
 }
 
 function clientOptions({ endpoint, redis, timeoutMs }: Server, signal: AbortSignal): ClientOptions {
-  const { host, port, tls, database } = endpoint;
+  const { host, port, tls, database, urlHost = host } = endpoint;
   // Node sends no server name unless told to, and hosted servers route by it.
-  const servername = tls && !isIP(host) ? host : undefined;
+  const servername = tls ? [host, urlHost].find((name) => !isIP(name)) : undefined;
+  // Nodes are often announced by IP address, and share a certificate for the name in the URL.
+  const eitherName = (_: string, certificate: PeerCertificate): Error | undefined =>
+    checkServerIdentity(urlHost, certificate) && checkServerIdentity(host, certificate);
   const socket = {
     servername,
+    ...(tls && !redis.socket?.servername && { checkServerIdentity: eitherName }),
     ...redis.socket,
     host,
     port,
@@ -187,7 +258,8 @@ function clientOptions({ endpoint, redis, timeoutMs }: Server, signal: AbortSign
     reconnectStrategy: false,
   };
   return {
-    ...redis,
+    name: redis.name,
+    credentialsProvider: redis.credentialsProvider,
     username: endpoint.username ?? redis.username,
     password: endpoint.password ?? redis.password,
     database,

@@ -4,10 +4,16 @@ import type { ConnectionOptions } from 'node:tls';
 import { invalidArgument } from '../../core/errors.ts';
 import { checkOptions } from '../../core/options.ts';
 
-/** What a `redis://` or `rediss://` URL says. */
-export interface Endpoint {
+export interface Address {
   host: string;
   port: number;
+}
+
+/** What a server's URL says. With Sentinel, the address is the first Sentinel's. */
+export interface Endpoint extends Address {
+  sentinel?: { name: string; addresses: Address[] };
+  /** For a node that was discovered: the host that the URL named. */
+  urlHost?: string;
   tls: boolean;
   database: number;
   username: string | undefined;
@@ -24,6 +30,10 @@ export interface RedisOptions {
   credentialsProvider?: RedisClientOptions['credentialsProvider'];
   /** The name that CLIENT LIST shows. */
   name?: string;
+  /** For Sentinels that want credentials. All the others are for the primary. */
+  sentinel?: { username?: string; password?: string };
+  /** Where to reach the nodes that a Cluster or a Sentinel names, by the `host:port` that it gives. */
+  nodeAddressMap?: Readonly<Record<string, Address>>;
   /** Options for `tls.connect` or `net.connect`, such as `ca`, `cert`, `key`, `servername` and `family`. */
   socket?: Pick<
     ConnectionOptions & TcpNetConnectOpts & { tls?: boolean },
@@ -31,7 +41,15 @@ export interface RedisOptions {
   >;
 }
 
-const OPTION_NAMES = ['username', 'password', 'credentialsProvider', 'name', 'socket'];
+const OPTION_NAMES = [
+  'username',
+  'password',
+  'credentialsProvider',
+  'name',
+  'sentinel',
+  'nodeAddressMap',
+  'socket',
+];
 const TCP_NAMES = [
   'family',
   'autoSelectFamily',
@@ -63,9 +81,19 @@ export function checkRedisOptions(endpoint: Endpoint, options: RedisOptions): vo
   for (const name of ['username', 'password', 'name'] as const) {
     if (typeof (options[name] ?? '') !== 'string') throw invalidArgument(`redis.${name} must be a string`);
   }
+  checkOptions('redis.sentinel', options.sentinel ?? {}, ['username', 'password']);
+  for (const [name, value] of Object.entries(options.sentinel ?? {})) {
+    if (typeof (value ?? '') !== 'string') throw invalidArgument(`redis.sentinel.${name} must be a string`);
+  }
+  for (const address of Object.values(options.nodeAddressMap ?? {}) as (Address | null)[]) {
+    if (typeof address?.host !== 'string' || !Number.isInteger(address.port)) {
+      throw invalidArgument("redis.nodeAddressMap must map each 'host:port' to { host, port }");
+    }
+  }
   const socket: Record<string, unknown> = options.socket ?? {};
   checkOptions('redis.socket', socket, [...TCP_NAMES, ...TLS_NAMES]);
   // Someone who passes a certificate expects encryption, and must not get plain text instead.
   const tlsName = TLS_NAMES.find((name) => socket[name]);
-  if (tlsName && !endpoint.tls) throw invalidArgument(`redis.socket.${tlsName} needs a rediss:// URL`);
+  if (tlsName && !endpoint.tls)
+    throw invalidArgument(`redis.socket.${tlsName} needs a rediss:// or rediss+sentinel:// URL`);
 }

@@ -13,7 +13,7 @@ export class Pool {
   readonly #blocked = new Set<Link>();
   readonly #waitingTransactions = new Set<() => void>();
   #transactions = 0;
-  #closed = false;
+  #closed: RedstartError | undefined;
 
   constructor(server: Server) {
     this.#server = server;
@@ -48,11 +48,16 @@ export class Pool {
     }
   }
 
-  async close(): Promise<void> {
-    this.#closed = true;
-    for (const link of this.#blocked) link.end(storeClosed());
+  /** Ends every link now. */
+  end(reason: RedstartError): void {
+    for (const link of this.#links) link.end(reason);
+  }
+
+  async close(reason: RedstartError): Promise<void> {
+    this.#closed = reason;
+    for (const link of this.#blocked) link.end(reason);
     for (const start of this.#waitingTransactions) start();
-    await Promise.all([...this.#links].map((link) => link.close()));
+    await Promise.all([...this.#links].map((link) => link.close(reason)));
   }
 
   #turn(startedAtMs: number): Promise<void> {
@@ -80,7 +85,7 @@ export class Pool {
   }
 
   async #take(startedAtMs: number): Promise<Link> {
-    if (this.#closed) throw storeClosed();
+    if (this.#closed) throw this.#closed;
     for (const [link, timer] of this.#idle) {
       clearTimeout(timer);
       this.#idle.delete(link);

@@ -1,5 +1,5 @@
-import { storeClosed, type RedstartError } from '../../core/errors.ts';
-import { addressOf, mayPass, timedOut, type Server } from './failures.ts';
+import { mayPass, tooManyWaiting, type RedstartError } from '../../core/errors.ts';
+import { timedOut, type Server } from './failures.ts';
 import { Link } from './link.ts';
 
 const FIRST_PAUSE_MS = 25;
@@ -11,34 +11,43 @@ interface Waiter {
   fail(error: RedstartError): void;
 }
 
+export interface LinkHooks {
+  /** Runs on each new link before it counts as up, and throws if that server will not do. */
+  inspect?: (link: Link) => Promise<void>;
+  /** Sees each new link before any waiting work does. `after` is the failure that came before it. */
+  up?(link: Link, after: RedstartError | undefined): void;
+  /** Called when the link is lost or cannot be made, and again only for another kind of failure. */
+  down?(failure: RedstartError): void;
+}
+
 /** Keeps one link up. Work that arrives while there is none waits here, in order, and is not sent once late. */
 export class Reconnector {
   readonly #server: Server;
-  readonly #onLink: ((link: Link) => void) | undefined;
+  readonly #hooks: LinkHooks;
   readonly #waiters = new Set<Waiter>();
-  #connecting: Link | undefined;
+  /** The link that is up, connecting or closing. */
+  #latest: Link | undefined;
   #retry: NodeJS.Timeout | undefined;
   #failures = 0;
   #lastFailure: RedstartError | undefined;
-  #closed = false;
+  #closed: RedstartError | undefined;
   /** Set while a link is up. */
   link: Link | undefined;
   /** Resolves when the first attempt to connect has ended, to its failure if it had one. */
   readonly firstAttempt: Promise<RedstartError | undefined>;
-  /** Whether to log losses. A store that is still opening reports them by rejecting. */
-  logs = false;
 
-  /** `onLink` sees each new link before any waiting work does. */
-  constructor(server: Server, onLink?: (link: Link) => void) {
+  constructor(server: Server, hooks: LinkHooks = {}) {
     this.#server = server;
-    this.#onLink = onLink;
+    this.#hooks = hooks;
     this.firstAttempt = this.#connect();
   }
 
   /** Calls `use` as soon as there is a link, unless the deadline of a call made at `startedAtMs` comes first. */
   whenUp<Result>(use: (link: Link) => Promise<Result>, startedAtMs: number): Promise<Result> {
-    if (this.#closed) return Promise.reject(storeClosed());
+    if (this.#closed) return Promise.reject(this.#closed);
     if (this.link) return use(this.link);
+    const { maxWaiting } = this.#server;
+    if (this.#waiters.size >= maxWaiting) return Promise.reject(tooManyWaiting(maxWaiting));
     return new Promise((resolve, reject) => {
       const expire = (): void => {
         this.#waiters.delete(waiter);
@@ -51,33 +60,36 @@ export class Reconnector {
     });
   }
 
-  async close(): Promise<void> {
-    this.#closed = true;
+  /** Fails waiting work with `reason`, and lets calls under way settle. */
+  async close(reason: RedstartError): Promise<void> {
+    this.#closed = reason;
     clearTimeout(this.#retry);
-    for (const waiter of this.#takeWaiters()) waiter.fail(storeClosed());
-    this.#connecting?.end(storeClosed());
+    for (const waiter of this.#takeWaiters()) waiter.fail(reason);
     const { link } = this;
     this.link = undefined;
-    await link?.close();
+    if (link) await link.close(reason);
+    else this.end(reason);
+  }
+
+  /** Ends the link now. Unless this is closed, another follows. */
+  end(reason: RedstartError): void {
+    this.#latest?.end(reason);
   }
 
   async #connect(): Promise<RedstartError | undefined> {
     const link = new Link(this.#server);
-    this.#connecting = link;
-    await link.connect(this.#server.timeoutMs);
+    this.#latest = link;
+    await link.connect(this.#server.timeoutMs, this.#hooks.inspect);
     if (link.failure) {
       this.#lost(link.failure);
       return link.failure;
     }
-    if (this.logs && this.#lastFailure) {
-      this.#server.logger.warn(`Redstart is connected to ${addressOf(this.#server)} again`);
-    }
-    this.#connecting = undefined;
+    const after = this.#lastFailure;
     this.#failures = 0;
     this.#lastFailure = undefined;
     this.link = link;
     link.onEnd = (failure) => this.#lost(failure);
-    this.#onLink?.(link);
+    this.#hooks.up?.(link, after);
     for (const waiter of this.#takeWaiters()) waiter.use(link);
     return undefined;
   }
@@ -94,7 +106,7 @@ export class Reconnector {
     const isNews = failure.code !== this.#lastFailure?.code;
     this.#lastFailure = failure;
     if (!mayPass(failure)) for (const waiter of this.#takeWaiters()) waiter.fail(failure);
-    if (this.logs && isNews) this.#server.logger.warn(`Redstart is reconnecting. ${failure.message}`);
+    if (isNews) this.#hooks.down?.(failure);
   }
 
   #takeWaiters(): Waiter[] {

@@ -1,5 +1,5 @@
-import type { MessageListener } from '../../core/backend.ts';
-import { hasCode } from '../../core/errors.ts';
+import type { GapListener } from '../../core/backend.ts';
+import { hasCode, type RedstartError } from '../../core/errors.ts';
 import type { Server } from './failures.ts';
 import type { Link } from './link.ts';
 import { Reconnector } from './reconnector.ts';
@@ -8,50 +8,54 @@ const ACTIONS = {
   channel: { start: 'subscribe', stop: 'unsubscribe' },
   pattern: { start: 'pSubscribe', stop: 'pUnsubscribe' },
 } as const;
+const LONGEST_HEARTBEAT_MS = 2500;
 
-interface Entry {
+export interface Entry {
   readonly kind: keyof typeof ACTIONS;
   readonly name: string;
   readonly deliver: (message: Buffer, channel: Buffer) => void;
-  readonly onResume: (() => void) | undefined;
+  readonly onGap: GapListener;
 }
 
-/** All of a store's subscriptions, on one link that takes them up again after each loss. */
+/** Subscriptions on one server, on one link that takes them up again after each loss. */
 export class Subscriber {
   readonly #server: Server;
   readonly #connection: Reconnector;
   readonly #entries = new Set<Entry>();
+  readonly #heartbeat: NodeJS.Timeout;
 
   constructor(server: Server) {
     this.#server = server;
-    this.#connection = new Reconnector(server, (link) => {
-      for (const entry of this.#entries) this.#resume(link, entry);
+    this.#connection = new Reconnector(server, {
+      up: (link) => this.#entries.forEach((entry) => this.#resume(link, entry)),
+      down: () => this.#entries.forEach((entry) => entry.onGap('lost')),
     });
-    this.#connection.logs = true;
+    // A dead link looks like a quiet channel. This finds it within the store's timeout.
+    const halfMs = server.timeoutMs / 2;
+    const beat = (): void => this.#connection.link?.probe(halfMs);
+    this.#heartbeat = setInterval(beat, Math.min(halfMs, LONGEST_HEARTBEAT_MS)).unref();
   }
 
-  subscribe(
-    kind: Entry['kind'],
-    name: string,
-    listener: MessageListener,
-    onResume: (() => void) | undefined,
-  ): Promise<() => Promise<void>> {
-    const startedAtMs = performance.now();
-    const deliver: Entry['deliver'] = (message, channel) => listener(message, channel.toString());
-    const entry = { kind, name, deliver, onResume };
+  get isDown(): boolean {
+    return !this.#connection.link;
+  }
+
+  /** Resolves once messages are being delivered. */
+  add(entry: Entry, startedAtMs: number): Promise<void> {
     return this.#connection.whenUp(async (link) => {
       const leftMs = startedAtMs + this.#server.timeoutMs - performance.now();
-      await link.listen(ACTIONS[kind].start, name, deliver, leftMs);
+      await link.listen(ACTIONS[entry.kind].start, entry.name, entry.deliver, leftMs);
       this.#entries.add(entry);
-      return () => this.#unsubscribe(entry);
     }, startedAtMs);
   }
 
-  close(): Promise<void> {
-    return this.#connection.close();
+  /** Takes up a subscription as soon as it can, and then reports it as resumed. */
+  adopt(entry: Entry): void {
+    this.#entries.add(entry);
+    if (this.#connection.link) this.#resume(this.#connection.link, entry);
   }
 
-  async #unsubscribe(entry: Entry): Promise<void> {
+  async remove(entry: Entry): Promise<void> {
     this.#entries.delete(entry);
     const { kind, name, deliver } = entry;
     // A link that fails to answer is ended, and the subscription with it.
@@ -60,15 +64,20 @@ export class Subscriber {
       .catch(() => {});
   }
 
+  close(reason: RedstartError): Promise<void> {
+    clearInterval(this.#heartbeat);
+    return this.#connection.close(reason);
+  }
+
   #resume(link: Link, entry: Entry): void {
-    const { kind, name, deliver, onResume } = entry;
+    const { kind, name, deliver, onGap } = entry;
     link.listen(ACTIONS[kind].start, name, deliver, this.#server.timeoutMs).then(
-      () => (this.#entries.has(entry) ? onResume?.() : this.#unsubscribe(entry)),
+      () => (this.#entries.has(entry) ? onGap('resumed') : this.remove(entry)),
       (error: unknown) => {
         // After any other failure the next link tries again.
         if (hasCode(error, 'COMMAND_FAILED')) {
           this.#server.logger.error(
-            `Redstart could not subscribe to ${JSON.stringify(name)} again: ${error.message}`,
+            `Redstart could not subscribe to ${JSON.stringify(name)}: ${error.message}`,
           );
         }
       },

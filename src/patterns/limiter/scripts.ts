@@ -62,7 +62,7 @@ function decide(algorithm: Algorithm, state: StateLua, commits: boolean): string
 
 function defineScripts(algorithm: Algorithm, limits: number, sharedNames: string[]): LimiterScripts {
   const state = stateLua(algorithm, limits);
-  const library = new Library(STATE_HELPERS, algorithm.helpers);
+  const library = new Library([STATE_HELPERS, algorithm.helpers]);
   const shared = Object.fromEntries(sharedNames.map((name) => [name, 'number'] as const));
   const common = { keys: ['key'], shared, locals: state.locals } as const;
   const asking = { ...common, args: { cost: 'number' }, merges: true } as const;

@@ -3,7 +3,7 @@
 
 import { addAbortListener } from 'node:events';
 import type { Context } from '../../core/context.ts';
-import { invalidArgument, RedstartError, storeClosed } from '../../core/errors.ts';
+import { aborted, invalidArgument, RedstartError, storeClosed } from '../../core/errors.ts';
 import { checkOptions, durationMs, type Duration } from '../../core/options.ts';
 import type { Decision } from './decision.ts';
 
@@ -63,10 +63,6 @@ function openLines(context: Context): Map<string, Line> {
     for (const line of lines.values()) line.close();
   });
   return lines;
-}
-
-function aborted(signal: AbortSignal): RedstartError {
-  return new RedstartError('ABORTED', 'The wait was aborted', { cause: signal.reason });
 }
 
 class Line {

@@ -1,0 +1,154 @@
+import type { Reply } from '../../core/backend.ts';
+import { hasCode, RedstartError, storeClosed, type Refusal } from '../../core/errors.ts';
+import { addressOf, serverAt, type Server } from './failures.ts';
+import { KeyFinder } from './key-finder.ts';
+import { Link } from './link.ts';
+import { Node } from './node.ts';
+import type { Address } from './options.ts';
+import { asText } from './replies.ts';
+import { slotOf, SLOTS } from './slots.ts';
+import { Topology } from './topology.ts';
+
+/** How long one node has to describe the Cluster before another is asked. */
+const LONGEST_ANSWER_MS = 1000;
+const FEWEST_MS_BETWEEN_REFRESHES = 50;
+
+type Announced = [host: string | null, port: number];
+/** As CLUSTER SLOTS gives it. */
+type SlotRange = [first: number, last: number, primary: Announced, ...replicas: Announced[]];
+
+/** Follows which primary holds each slot of a Redis Cluster. */
+export class Cluster extends Topology {
+  readonly kind = 'cluster';
+  readonly keys: KeyFinder;
+  readonly #seed: Server;
+  readonly #owners = Array.from<Node | undefined>({ length: SLOTS });
+  /** Every node that was last listed, replicas too, to ask when no primary answers. */
+  #members: Server[] = [];
+  /** When a redirection last named each node. One that is taking over its first slot owns none yet. */
+  readonly #namedAtMs = new WeakMap<Node, number>();
+  #scout: Link | undefined;
+  #isRefreshing = false;
+  #refreshedAtMs = 0;
+  #turn = 0;
+
+  /** Reads what it needs over `link`, which leads to the node in the URL. */
+  static async discover(seed: Server, link: Link): Promise<Cluster> {
+    const denied = (error: unknown): undefined => {
+      if (!hasCode(error, 'COMMAND_FAILED')) throw error;
+    };
+    const [ranges, commands] = await Promise.all([
+      link.send(['CLUSTER', 'SLOTS'], asText).catch(denied),
+      link.send(['COMMAND'], asText).catch(denied),
+    ]);
+    if (!ranges || !commands) {
+      const message = `${addressOf(seed)} is part of a Cluster, and refuses ${ranges ? 'COMMAND' : 'CLUSTER SLOTS'}. Allow it for this user`;
+      throw new RedstartError('MISCONFIGURED', message);
+    }
+    if (link.failure) throw link.failure;
+    return new Cluster(seed, ranges, new KeyFinder(commands));
+  }
+
+  private constructor(seed: Server, ranges: Reply, keys: KeyFinder) {
+    super();
+    this.#seed = seed;
+    this.keys = keys;
+    this.failure = new RedstartError('UNAVAILABLE', 'No node of the Cluster serves the slot of this key');
+    this.#apply(ranges as SlotRange[], seed);
+  }
+
+  slotOf(key: string | Buffer): number {
+    return slotOf(key);
+  }
+
+  nodeOf(slot: number): Node | undefined {
+    const owner = this.#owners[slot];
+    if (!owner) this.refresh();
+    return owner;
+  }
+
+  refused(refusal: Refusal, by: Node): Node | undefined {
+    const { reason } = refusal;
+    if (reason !== 'ASK' && reason !== 'TRYAGAIN') this.refresh();
+    if ((reason !== 'MOVED' && reason !== 'ASK') || this.isClosed) return undefined;
+    const [, slot, host, port] = /(\d+) \[?(\S*?)\]?:(\d+)$/.exec(refusal.message)!;
+    const nodes = [...this.primaries];
+    const node = this.#nodeAt(this.#serverAt([host, Number(port)], by.server), nodes);
+    this.#namedAtMs.set(node, performance.now());
+    if (reason === 'MOVED') this.#owners[Number(slot)] = node;
+    this.setPrimaries(nodes);
+    return node;
+  }
+
+  override close(): Promise<void> {
+    this.#scout?.end(storeClosed());
+    return super.close();
+  }
+
+  protected override refresh(): void {
+    if (this.#isRefreshing || this.isClosed) return;
+    if (performance.now() - this.#refreshedAtMs < FEWEST_MS_BETWEEN_REFRESHES) return;
+    this.#isRefreshing = true;
+    // After a failure the next check asks another node.
+    void this.#askOneNode()
+      .catch(() => {})
+      .then(() => {
+        this.#isRefreshing = false;
+        this.#refreshedAtMs = performance.now();
+      });
+  }
+
+  async #askOneNode(): Promise<void> {
+    const healthy = this.primaries.filter((node) => !node.isSuspect);
+    const turn = this.#turn++;
+    // A primary that answers may be cut off from the others, so while some do not, the rest are asked too.
+    const usesScout = healthy.length === 0 || (healthy.length < this.primaries.length && turn % 4 === 3);
+    const candidates = usesScout ? [...this.#members, this.#seed] : healthy.map(({ server }) => server);
+    const index = Math.floor(Math.random() * candidates.length);
+    const server = candidates[index];
+    const limitMs = Math.min(LONGEST_ANSWER_MS, server.timeoutMs);
+    const link = usesScout ? (this.#scout = new Link(server)) : healthy[index].shared.link!;
+    try {
+      if (usesScout) await link.connect(limitMs);
+      const ranges = await link.send(
+        ['CLUSTER', 'SLOTS'],
+        asText,
+        performance.now() + limitMs - server.timeoutMs,
+      );
+      if (!this.isClosed && (ranges as SlotRange[]).length > 0) this.#apply(ranges as SlotRange[], server);
+    } finally {
+      if (usesScout) link.end(storeClosed());
+    }
+  }
+
+  #apply(ranges: SlotRange[], source: Server): void {
+    const known = [...this.primaries];
+    const owners = new Set<Node>();
+    const members = new Map<string, Server>();
+    this.#owners.fill(undefined);
+    for (const [first, last, ...announced] of ranges) {
+      const servers = announced.map((each) => this.#serverAt(each, source));
+      const owner = this.#nodeAt(servers[0], known);
+      this.#owners.fill(owner, first, last + 1);
+      owners.add(owner);
+      for (const server of servers) members.set(addressOf(server), server);
+    }
+    this.#members = [...members.values()];
+    const namedSinceMs = performance.now() - this.#seed.timeoutMs;
+    const isNewcomer = (node: Node): boolean =>
+      (this.#namedAtMs.get(node) ?? -Infinity) > namedSinceMs && !members.has(node.address) && !node.isAway;
+    this.setPrimaries(known.filter((node) => owners.has(node) || isNewcomer(node)));
+  }
+
+  /** Adds the node to `nodes` if it is new. */
+  #nodeAt(server: Server, nodes: Node[]): Node {
+    const address = addressOf(server);
+    return nodes.find((node) => node.address === address) ?? nodes[nodes.push(new Node(server)) - 1];
+  }
+
+  /** A node with no known host is on the same one as the node that named it. */
+  #serverAt([host, port]: Announced, source: Server): Server {
+    const address: Address = { host: host && host !== '?' ? host : source.endpoint.host, port };
+    return serverAt(this.#seed, address);
+  }
+}

@@ -1,0 +1,45 @@
+import type { Backend } from './backend.ts';
+import type { Reader } from './batch.ts';
+import { Batcher, type BatcherSettings } from './batching.ts';
+import { storeClosed } from './errors.ts';
+import type { Input, Library, Script } from './script.ts';
+import { EvictionCheck } from './server-info.ts';
+
+/** Runs scripts for one store. */
+export class ScriptRunner {
+  readonly #backend: Backend;
+  readonly #settings: BatcherSettings;
+  readonly #evictionCheck: EvictionCheck | undefined;
+  readonly #batchers = new Map<Library, Batcher>();
+  #closed = false;
+
+  constructor(backend: Backend, settings: BatcherSettings & { allowEviction: boolean }) {
+    this.#backend = backend;
+    this.#settings = settings;
+    this.#evictionCheck = settings.allowEviction ? undefined : new EvictionCheck(backend);
+  }
+
+  /** Calls of one library with the same `lane`, a 32-bit hash, run in the order made. */
+  run<Declared, In extends Declared, Result>(
+    script: Script<Declared>,
+    lane: number,
+    input: In,
+    reader: Reader<In, Result>,
+  ): Promise<Result> {
+    if (this.#closed) return Promise.reject(storeClosed());
+    const { library } = script;
+    let batcher = this.#batchers.get(library);
+    if (!batcher) {
+      const check = library.isIrreplaceable ? this.#evictionCheck : undefined;
+      batcher = new Batcher(this.#backend, library, this.#settings, check);
+      this.#batchers.set(library, batcher);
+    }
+    return batcher.add(script, lane, input as Input, reader as Reader<Input, Result>) as Promise<Result>;
+  }
+
+  /** Refuses new calls, and resolves when the earlier ones have settled. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    for (const batcher of this.#batchers.values()) await batcher.drained();
+  }
+}
