@@ -11,6 +11,9 @@ export class Slice {
   readonly bytes: Buffer;
   readonly start: number;
   readonly end: number;
+  /** Its hash in the table that last asked, so that a name which is looked up again is hashed once. */
+  hash = 0;
+  hashedFor = 0;
 
   constructor(bytes: Buffer, start: number, end: number) {
     this.bytes = bytes;

@@ -18,14 +18,15 @@ function sameObject(): CommandError {
   return failure('source and destination objects are the same');
 }
 
-function countKeys(args: Args, counts: (key: Slice) => unknown): number {
+function countKeys(ctx: Context, args: Args, counts: (key: Slice) => unknown): number {
+  ctx.db.table.warm(args, 1, args.length);
   let count = 0;
   for (let index = 1; index < args.length; index++) if (counts(args[index])) count++;
   return count;
 }
 
 const del: Handler = (ctx, args, reply) => {
-  const removed = countKeys(args, (key) => {
+  const removed = countKeys(ctx, args, (key) => {
     const entry = ctx.db.claim(key);
     if (!entry.exists) return false;
     ctx.remove(entry);
@@ -140,12 +141,12 @@ export const keys: Family = {
     command('DEL key...', { ...deleting, flags: WRITE }, del),
     command('UNLINK key...', { ...deleting, flags: FAST_WRITE }, del),
     command('EXISTS key...', probing, (ctx, args, reply) =>
-      reply.integer(countKeys(args, (key) => ctx.db.inspect(key))),
+      reply.integer(countKeys(ctx, args, (key) => ctx.db.inspect(key))),
     ),
 
     command('TOUCH key...', probing, (ctx, args, reply) => {
       ctx.engine.keyspace.recordsAccess = true;
-      reply.integer(countKeys(args, (key) => ctx.db.read(key)));
+      reply.integer(countKeys(ctx, args, (key) => ctx.db.read(key)));
     }),
 
     command('TYPE key', { arity: 2, keys: firstKey('RO'), flags: FAST_READ }, (ctx, args, reply) => {

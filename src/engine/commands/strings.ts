@@ -96,6 +96,7 @@ const getex: Handler = (ctx, args, reply) => {
 };
 
 function setMany(ctx: Context, args: Args): void {
+  ctx.db.table.warm(args, 1, args.length, 2);
   for (let index = 1; index < args.length; index += 2) {
     store(ctx, ctx.db.claim(args[index]), args[index + 1], undefined);
   }
@@ -213,6 +214,7 @@ export const strings: Family = {
       'MGET key...',
       { arity: -2, keys: [keysFrom(1, 'RO access')], flags: FAST_READ },
       (ctx, args, reply) => {
+        ctx.db.table.warm(args, 1, args.length);
         reply.array(args.length - 1);
         for (let index = 1; index < args.length; index++) {
           const entry = ctx.db.read(args[index]);

@@ -22,11 +22,20 @@ const MOST_SLOT_BITS = 12;
 const COMPACTION_SLOTS = 1024;
 const HASH_SPACE = 2 ** 32;
 
+/** A smaller table is in the cache anyway, and more names would push the first ones out of it. */
+const FEWEST_WORTH_WARMING = 8192;
+const MOST_WARMED = 256;
+
+let tablesMade = 0;
+
 export class HashTable {
   size = 0;
   /** The bytes of its records and its slots. */
   byteSize = 0;
   readonly arena: Arena;
+  /** Keeps the loads of `warm` from being optimised away. */
+  warmed = 0;
+  private readonly id = ++tablesMade;
   private readonly nameOffset: number;
   // Each table has its own key: filling one in the scan order of another would otherwise crowd its slots.
   private readonly key0: number;
@@ -44,7 +53,32 @@ export class HashTable {
   }
 
   hash(name: Slice): number {
-    return keyedHash(name, this.key0, this.key1);
+    if (name.hashedFor !== this.id) {
+      name.hash = keyedHash(name, this.key0, this.key1);
+      name.hashedFor = this.id;
+    }
+    return name.hash;
+  }
+
+  /**
+   * Brings the slots and records of `names[from]`, `names[from + step]`… into the processor's cache. A lookup
+   * waits for memory twice; here the waits of many names overlap, since no load depends on another's.
+   */
+  warm(names: readonly Slice[], from: number, to: number, step = 1): void {
+    if (this.size < FEWEST_WORTH_WARMING || to - from <= step) return;
+    const end = Math.min(to, from + MOST_WARMED * step);
+    let sum = 0;
+    for (let index = from; index < end; index += step) this.hash(names[index]);
+    for (let index = from; index < end; index += step) {
+      const segment = this.segmentOf(names[index].hash);
+      sum ^= segment.refAt(segment.homeOf(names[index].hash));
+    }
+    for (let index = from; index < end; index += step) {
+      const ref = this.segmentOf(names[index].hash).firstWith(names[index].hash);
+      const page = this.arena.pageOf(ref);
+      if (ref !== 0) sum ^= page.bytes[page.offsetOf(ref)];
+    }
+    this.warmed = sum;
   }
 
   nameOf(ref: Ref): Slice {

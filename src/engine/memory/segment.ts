@@ -64,6 +64,13 @@ export class Segment {
     return slot;
   }
 
+  /** The first record with this hash, or 0. */
+  firstWith(hash: number): Ref {
+    let slot = this.homeOf(hash);
+    while (this.refAt(slot) !== 0 && this.hashAt(slot) !== hash) slot = (slot + 1) & this.mask;
+    return this.refAt(slot);
+  }
+
   holds(hash: number, ref: Ref): boolean {
     for (let slot = this.homeOf(hash); this.refAt(slot) !== 0; slot = (slot + 1) & this.mask) {
       if (this.refAt(slot) === ref) return this.hashAt(slot) === hash;

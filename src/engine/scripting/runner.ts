@@ -106,6 +106,7 @@ export class Runner {
     if (isReadOnly && neverWrites === false)
       throw failure('Can not execute a script with write flag using *_ro command.');
 
+    ctx.db.table.warm(args, FIRST_KEY, FIRST_KEY + keyCount);
     const limits = this.limits(program.keepsData);
     const mark = reply.mark();
     let writer: ResultWriter;
