@@ -1,6 +1,8 @@
+import { Cluster } from 'ioredis';
 import { RateLimiterRedis, RateLimiterRes } from 'rate-limiter-flexible';
-import { createClient } from 'redis';
+import { createClient, createCluster } from 'redis';
 import { open, type Store } from 'redstart';
+import { hasGroup, startRealGroup } from '../test/support/groups.ts';
 import { callsPerSecond, compare, heading, isSelected, type Round } from './support/compare.ts';
 import { httpLoad } from './support/http.ts';
 import { startChild, startOurServer, startRedis } from './support/servers.ts';
@@ -72,7 +74,7 @@ function ours(store: Store, algorithm: Algorithm, load: Load, inFlight: number):
   return round(load, inFlight, make, () => store.call('FLUSHALL'));
 }
 
-function theirs(client: PeerClient, load: Load, inFlight: number): Round {
+function theirs(storeClient: object, load: Load, inFlight: number, clear: () => Promise<unknown>): Round {
   const allowed = (result: RateLimiterRes) => ({ allowed: true, remaining: result.remainingPoints });
   const refused = (result: unknown) => {
     if (!(result instanceof RateLimiterRes)) throw result;
@@ -80,10 +82,14 @@ function theirs(client: PeerClient, load: Load, inFlight: number): Round {
   };
   const make = (keyPrefix: string): Take => {
     const options = { keyPrefix, points: load.limit, duration: load.perSeconds };
-    const limiter = new RateLimiterRedis({ ...options, storeClient: client, useRedisPackage: true });
+    const limiter = new RateLimiterRedis({
+      ...options,
+      storeClient,
+      useRedisPackage: !(storeClient instanceof Cluster),
+    });
     return (key) => limiter.consume(key).then(allowed, refused);
   };
-  return round(load, inFlight, make, () => client.flushAll());
+  return round(load, inFlight, make, clear);
 }
 
 const pace = (inFlight: number) => (inFlight === 1 ? 'one at a time' : `${inFlight} in flight`);
@@ -96,11 +102,45 @@ async function againstPeer(store: Store, client: PeerClient): Promise<void> {
           job: `${algorithm}, ${pace(inFlight)}, ${load.name}`,
           target: inFlight === 1 ? 0.95 : TARGETS[algorithm],
           ours: ours(store, algorithm, load, inFlight),
-          peers: { [PEER]: theirs(client, load, inFlight) },
+          peers: { [PEER]: theirs(client, load, inFlight, () => client.flushAll()) },
         });
       }
     }
   }
+}
+
+async function onCluster(): Promise<void> {
+  const rows = [256, 1].flatMap((inFlight) =>
+    (['fixed', 'sliding'] as const).flatMap((algorithm) =>
+      (inFlight === 1 ? [SCATTERED] : [SCATTERED, HOT, LOADS[4]]).map((load) => {
+        return { job: `Cluster, ${algorithm}, ${pace(inFlight)}, ${load.name}`, algorithm, load, inFlight };
+      }),
+    ),
+  );
+  if (!hasGroup('cluster') || !rows.some(({ job }) => isSelected(job))) return;
+  const group = await startRealGroup('cluster');
+  const store = await open(group.url);
+  const rootNodes = [{ url: group.url }];
+  const nodeRedis = await createCluster({ rootNodes, RESP: 2, commandOptions: { timeout: 0 } }).connect();
+  const ioredis = new Cluster([group.url]);
+  const pipelined = new Cluster([group.url], { enableAutoPipelining: true });
+  const clients = { 'node-redis': nodeRedis, ioredis, 'ioredis, pipelining': pipelined };
+  heading('The limiter on a Cluster of three primaries, each with a replica');
+  for (const { job, algorithm, load, inFlight } of rows) {
+    const peers = Object.entries(clients).map(([name, client]) => [
+      `${PEER} on ${name}`,
+      theirs(client, load, inFlight, () => store.call('FLUSHALL')),
+    ]);
+    const target = inFlight === 1 ? 0.95 : 2;
+    await compare({
+      job,
+      target,
+      ours: ours(store, algorithm, load, inFlight),
+      peers: Object.fromEntries(peers),
+    });
+  }
+  await Promise.all([store.close(), nodeRedis.close(), ioredis.quit(), pipelined.quit()]);
+  await group.stop();
 }
 
 async function plainCalls(store: Store, client: PeerClient): Promise<void> {
@@ -181,6 +221,7 @@ export default async function run(): Promise<void> {
   await againstPeer(store, client);
   await behindHttp(redis.url);
   await plainCalls(store, client);
+  await onCluster();
 
   heading(`The limiter on the engine (${SCATTERED.name})`);
   const memory = await open('memory:');

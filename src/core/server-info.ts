@@ -1,5 +1,5 @@
 import type { Backend, Commander, Primary } from './backend.ts';
-import { hasCode, RedstartError } from './errors.ts';
+import { hasCode, mayPass, RedstartError } from './errors.ts';
 
 export type Info = Partial<Record<string, string>>;
 
@@ -49,7 +49,10 @@ export class EvictionCheck {
       if (!this.#checks.has(primary)) this.#checks.set(primary, this.#ask(primary, startedAtMs));
       return this.#checks.get(primary)!;
     };
-    await (network ? network.onPrimaryOf(slot, startedAtMs, check) : check(this.#backend));
+    if (!network) return check(this.#backend);
+    const run = (): Promise<void> => network.onPrimaryOf(slot, startedAtMs, check);
+    // The question may have been asked for an older call, under its deadline.
+    return run().catch((error: unknown) => (mayPass(error) ? run() : Promise.reject(error)));
   }
 
   async #ask(primary: Commander, startedAtMs: number): Promise<void> {

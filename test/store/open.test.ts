@@ -1,11 +1,8 @@
-import { execFileSync, spawnSync } from 'node:child_process';
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { open } from '../../src/index.ts';
 import { openForTest, recordingLogger } from '../support/backends.ts';
+import { certificateForTest, hasOpenssl } from '../support/certificate.ts';
 import { failureOf, runProgram } from '../support/faults.ts';
 import { freePort, hasServer, SERVER_KINDS, startRealServer } from '../support/real-servers.ts';
 
@@ -34,12 +31,21 @@ describe('open', () => {
     [`redis://:${SECRET}%@127.0.0.1`, '%25'],
     [`redis://127.0.0.1?password=${SECRET}`, 'query'],
     [`redis://127.0.0.1/${SECRET}`, 'database number'],
+    [`redis+sentinel://:${SECRET}@127.0.0.1:1,127.0.0.1:2`, 'name that the Sentinels know'],
+    [`redis+sentinel://:${SECRET}@127.0.0.1:1,/main`, 'host'],
+    [`redis+sentinel://:1/${SECRET}@127.0.0.1/main`, 'percent-encoded'],
+    [`redis+sentinel://127.0.0.1/main/${SECRET}`, 'database number'],
   ])('refuses the URL %j', (url, cause) => expectOneLine(open(url as string), 'INVALID_ARGUMENT', cause));
 
   it.each([
     [{ timeOut: 5 }, 'no option "timeOut"'],
     [{ timeout: 0 }, 'timeout must be'],
     [{ timeout: '30d' }, 'timeout must be'],
+    [{ replicas: -1 }, 'replicas must be'],
+    [{ maxWaiting: 0 }, 'maxWaiting must be'],
+    [{ allowEviction: 'yes' }, 'allowEviction must be'],
+    [{ redis: { sentinel: { password: [SECRET] } } }, 'redis.sentinel.password'],
+    [{ redis: { nodeAddressMap: { 'a:1': 'b:2' } } }, 'redis.nodeAddressMap'],
     [{ prefix: '' }, 'prefix must be'],
     [{ logger: {} }, 'logger.warn'],
     [{ clock: Date }, 'clock.nowMs'],
@@ -146,13 +152,8 @@ describe.each(SERVER_KINDS)('with %s', (kind) => {
       await vi.waitFor(() => expect(expired).toEqual(['order:1']), 5000);
     });
 
-    it.skipIf(spawnSync('openssl', ['version']).error)('speaks TLS, and checks the certificate', async () => {
-      const dir = mkdtempSync(join(tmpdir(), 'redstart-tls-'));
-      onTestFinished(() => rmSync(dir, { recursive: true }));
-      const [cert, key] = [join(dir, 'cert.pem'), join(dir, 'key.pem')];
-      const request =
-        'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1';
-      execFileSync('openssl', [...request.split(' '), '-out', cert, '-keyout', key], { stdio: 'ignore' });
+    it.skipIf(!hasOpenssl)('speaks TLS, and checks the certificate', async () => {
+      const { certFile: cert, keyFile: key, ca } = certificateForTest();
       const port = String(await freePort());
       await start(
         '--tls-port',
@@ -166,7 +167,7 @@ describe.each(SERVER_KINDS)('with %s', (kind) => {
       );
       const url = `rediss://127.0.0.1:${port}`;
       await expectOneLine(open(url), 'MISCONFIGURED', /TLS with .* failed: self.signed certificate/);
-      const store = await openForTest(url, { redis: { socket: { ca: readFileSync(cert) } } });
+      const store = await openForTest(url, { redis: { socket: { ca } } });
       expect(await store.limiter('api', { limit: 1, per: '1s' }).take('k')).toMatchObject({ allowed: true });
     });
   });

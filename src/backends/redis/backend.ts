@@ -153,7 +153,7 @@ function route<Result>(
   // A channel is no key, but its messages keep their order if they all go to one node.
   const key = name === 'PUBLISH' ? keyText(command[1]) : cluster.keys.keyOf(command, name);
   if (key !== undefined) return router.route(cluster.slotOf(key), startedAtMs, send, options);
-  if (!cluster.keys.isKeyless(name) || suitsAnyNode(name)) {
+  if (!cluster.keys.isKeyless(name) || suitsAnyNode(name) || cluster.primaries.length === 0) {
     const anyNode = (owner: Node): Node => cluster.primaries.find((node) => !node.isAway) ?? owner;
     return router.route(0, startedAtMs, (owner) => send(anyNode(owner), false));
   }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Reply } from '../../core/backend.ts';
 import { hasCode, RedstartError, storeClosed, type Refusal } from '../../core/errors.ts';
 import { addressOf, serverAt, type Server } from './failures.ts';
@@ -110,12 +111,10 @@ export class Cluster extends Topology {
     const link = usesScout ? (this.#scout = new Link(server)) : healthy[index].shared.link!;
     try {
       if (usesScout) await link.connect(limitMs);
-      const ranges = await link.send(
-        ['CLUSTER', 'SLOTS'],
-        asText,
-        performance.now() + limitMs - server.timeoutMs,
-      );
-      if (!this.isClosed && (ranges as SlotRange[]).length > 0) this.#apply(ranges as SlotRange[], server);
+      // Not a deadline on the call, since a missed one would cost a busy node its link.
+      const tooLate = sleep(limitMs, [], { ref: false });
+      const ranges = (await Promise.race([link.send(['CLUSTER', 'SLOTS'], asText), tooLate])) as SlotRange[];
+      if (!this.isClosed && ranges.length > 0) this.#apply(ranges, server);
     } finally {
       if (usesScout) link.end(storeClosed());
     }

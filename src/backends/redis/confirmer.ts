@@ -5,7 +5,7 @@
 // short, nothing new is written.
 
 import type { BytesReply } from '../../core/backend.ts';
-import { hasCode, outcomeUnknown, RedstartError, Refusal } from '../../core/errors.ts';
+import { hasCode, mayPass, outcomeUnknown, RedstartError, Refusal } from '../../core/errors.ts';
 import { addressOf, timedOut, unavailable, type Server } from './failures.ts';
 import type { Link } from './link.ts';
 import { Reconnector } from './reconnector.ts';
@@ -77,7 +77,7 @@ class Rounds {
       while (this.#writes.size > 0) await this.#round();
     } catch (error) {
       const failure = this.#explain(error as RedstartError);
-      const unsent = hasCode(failure, 'UNAVAILABLE') ? new Refusal('RETIRED', failure.message) : failure;
+      const unsent = mayPass(failure) ? new Refusal('RETIRED', failure.message) : failure;
       for (const write of this.#writes) this.#fail(write, write.reply ? failure : unsent);
     }
     this.#isRunning = false;

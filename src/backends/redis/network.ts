@@ -53,6 +53,9 @@ export class RedisNetwork implements Network {
     } catch (error) {
       if (requireServer || !mayPass(error)) throw error;
       this.#server.logger.warn(`Redstart is connecting in the background. ${(error as Error).message}`);
+      this.watch(({ type }) => {
+        if (type === 'connected') this.countReplicas(performance.now()).catch(() => {});
+      });
     }
     this.#reporter.logs = true;
   }

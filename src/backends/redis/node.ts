@@ -51,7 +51,9 @@ export class Node implements Primary {
 
   get subscriber(): Subscriber {
     if (this.#closed) throw this.#closed;
-    return (this.#subscriber ??= new Subscriber(this.server));
+    return (this.#subscriber ??= new Subscriber(this.server, ({ message }) =>
+      this.server.logger.warn(`Redstart misses messages until it has subscribed again. ${message}`),
+    ));
   }
 
   /** Called at a steady pace, so that a frozen server is noticed before any deadline passes. */

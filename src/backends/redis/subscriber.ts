@@ -24,11 +24,14 @@ export class Subscriber {
   readonly #entries = new Set<Entry>();
   readonly #heartbeat: NodeJS.Timeout;
 
-  constructor(server: Server) {
+  constructor(server: Server, onDown?: (failure: RedstartError) => void) {
     this.#server = server;
     this.#connection = new Reconnector(server, {
       up: (link) => this.#entries.forEach((entry) => this.#resume(link, entry)),
-      down: () => this.#entries.forEach((entry) => entry.onGap('lost')),
+      down: (failure) => {
+        if (this.#entries.size > 0) onDown?.(failure);
+        for (const entry of this.#entries) entry.onGap('lost');
+      },
     });
     // A dead link looks like a quiet channel. This finds it within the store's timeout.
     const halfMs = server.timeoutMs / 2;
