@@ -54,8 +54,8 @@ const MOST_REPLICAS = 100;
 const LONGEST_TIMEOUT_MS = 24 * 3_600_000;
 
 /**
- * Opens a store on `memory:` (a private engine in this process), `redis://…` (a server or a Cluster) or
- * `redis+sentinel://…`.
+ * Opens a store on `memory:` (a private engine in this process), `file:./data` (the same, durable in that folder),
+ * `redis://…` (a server or a Cluster) or `redis+sentinel://…`.
  * A missing URL is an error, so that an unset variable never gives each process a private database.
  *
  * @example
@@ -68,9 +68,12 @@ export async function open(url: string | undefined, options: OpenOptions = {}): 
   const { redis, replicas } = options;
   if (replicas !== undefined) wholeNumber('replicas', replicas, MOST_REPLICAS, 0);
   const requireServer = oneOf('requireServer', options.requireServer ?? true, [true, false]);
-  if (target === 'memory') {
+  if ('dir' in target) {
     const { openEmbedded } = await import('./backends/embedded/index.ts');
-    return new Store(openEmbedded({ config: options.config, clock, logger }), settings);
+    return new Store(
+      await openEmbedded({ dir: target.dir, config: options.config, clock, logger }),
+      settings,
+    );
   }
   const { openRedis } = await import('./backends/redis/index.ts');
   const backend = await openRedis(target, { redis, logger, timeoutMs, maxWaiting, replicas, requireServer });

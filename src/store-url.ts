@@ -1,10 +1,12 @@
 // No error here repeats any part of the URL: a mistyped one can have its password anywhere.
 
+import { resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import type { Address, Endpoint } from './backends/redis/options.ts';
 import { invalidArgument, type RedstartError } from './core/errors.ts';
 
 const FORMS =
-  'memory:, redis://[user:password@]host[:port][/database] or redis+sentinel://host:port,host:port/name, with rediss for TLS';
+  'memory:, file:./folder, redis://[user:password@]host[:port][/database] or redis+sentinel://host:port,host:port/name, with rediss for TLS';
 const DEFAULT_PORT = 6379;
 const DEFAULT_SENTINEL_PORT = 26379;
 
@@ -12,10 +14,12 @@ function badUrl(problem: string): RedstartError {
   return invalidArgument(`The URL ${problem}. Use ${FORMS}`);
 }
 
-export function parseUrl(text: unknown): 'memory' | Endpoint {
+/** The engine, with the folder that keeps its data if there is one, or a server. */
+export function parseUrl(text: unknown): { dir: string | undefined } | Endpoint {
   if (text === undefined || text === null || text === '') throw badUrl('is missing');
   if (typeof text !== 'string') throw badUrl('is not a string');
-  if (text === 'memory:') return 'memory';
+  if (text === 'memory:') return { dir: undefined };
+  if (/^file:/i.test(text)) return { dir: folderOf(text) };
   const sentinel = /^(rediss?)\+sentinel:\/\/([^/?#]*@)?([^/?#]*)(.*)$/is.exec(text);
   if (sentinel) {
     const [, scheme, credentials = '', hosts, rest] = sentinel;
@@ -26,6 +30,20 @@ export function parseUrl(text: unknown): 'memory' | Endpoint {
   if (!/^rediss?:\/\//i.test(text)) throw badUrl('is not of a form that Redstart knows');
   const url = serverUrl(text);
   return endpointOf(url, addressOf(url, DEFAULT_PORT), url.pathname);
+}
+
+/** After `file:` comes a path as it is, such as `./data` or `C:\data`. `file://` starts a percent-encoded URL. */
+function folderOf(text: string): string {
+  const path = text.slice('file:'.length);
+  if (path === '' || /^\/\/(localhost)?$/.test(path)) throw badUrl('names no folder');
+  if (path.includes('\0')) throw badUrl('has a NUL in its path');
+  if (!path.startsWith('//')) return resolve(path);
+  if (/[?#]/.test(path)) throw badUrl('has a query or a fragment, and options go to open()');
+  try {
+    return resolve(fileURLToPath(text));
+  } catch {
+    throw badUrl('is not a file URL of this system. A relative path has no slashes after file:');
+  }
 }
 
 function serverUrl(text: string): URL {

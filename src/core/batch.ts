@@ -38,6 +38,7 @@ export interface Call {
 
 /** Script calls that travel as one command. Those of different lanes may be reordered to make longer runs. */
 export class Batch implements BatchTraits {
+  readonly group: number;
   readonly slot: number;
   readonly confirmed: boolean;
   /** In the order added, without those that were merged. */
@@ -48,8 +49,9 @@ export class Batch implements BatchTraits {
   startedAtMs: number;
   #bytes = 0;
 
-  constructor(startedAtMs: number, slot: number, confirmed: boolean) {
+  constructor(startedAtMs: number, group: number, slot: number, confirmed: boolean) {
     this.startedAtMs = startedAtMs;
+    this.group = group;
     this.slot = slot;
     this.confirmed = confirmed;
   }

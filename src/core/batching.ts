@@ -21,6 +21,11 @@ const FREE = 0;
 const SENT = 255;
 /** The group of a call that shares its batch with no other. */
 const ALONE = 0xffff;
+/**
+ * On a Cluster, replies from one node start calls for all of them, and batches would get ever smaller. So with more
+ * calls than this under way, a batch goes on filling until the last one of its group is answered.
+ */
+const BUSY_CALLS = 64;
 
 export interface BatcherSettings {
   readonly timeoutMs: number;
@@ -43,6 +48,9 @@ export class Batcher {
   #turnStartedAtMs = 0;
   #turnStarted = false;
   #batchesUnderWay = 0;
+  readonly #lastSent = new Map<number, Batch>();
+  /** The batch being built for group 0, which on one server is nearly every batch, and those of the others. */
+  #usual: Batch | undefined;
   readonly #building = new Map<number, Batch>();
   #isCluster = false;
   #flushScheduled = false;
@@ -170,8 +178,12 @@ export class Batcher {
       this.#send(this.#groups[lane]);
       return false;
     }
-    let batch = this.#building.get(group);
-    if (!batch) this.#building.set(group, (batch = new Batch(call.startedAtMs, slot, confirmed)));
+    let batch = group === 0 ? this.#usual : this.#building.get(group);
+    if (!batch) {
+      batch = new Batch(call.startedAtMs, group, slot, confirmed);
+      if (group === 0) this.#usual = batch;
+      else this.#building.set(group, batch);
+    }
     if (!batch.add(call, place === FREE ? undefined : batch.calls[place - 1])) return true;
     this.#lanes[lane] = batch.calls.length;
     this.#groups[lane] = group;
@@ -180,13 +192,18 @@ export class Batcher {
   }
 
   #sendAll(): void {
-    for (const group of this.#building.keys()) this.#send(group);
+    if (this.#usual) this.#send(0);
+    if (this.#building.size === 0) return;
+    const isBusy = this.#isCluster && this.#unsettled > BUSY_CALLS;
+    for (const group of this.#building.keys()) if (!isBusy || !this.#lastSent.has(group)) this.#send(group);
   }
 
   #send(group: number): void {
-    const batch = this.#building.get(group)!;
-    this.#building.delete(group);
+    const batch = (group === 0 ? this.#usual : this.#building.get(group))!;
+    if (group === 0) this.#usual = undefined;
+    else this.#building.delete(group);
     this.#batchesUnderWay++;
+    if (this.#isCluster) this.#lastSent.set(group, batch);
     for (const call of batch.calls) this.#lanes[call.lane] = SENT;
     const command = batch.toCommand(this.#library.program.sha);
     if (!this.#evictionCheck || this.#evictionCheck.hasPassed(batch.slot))
@@ -268,12 +285,13 @@ export class Batcher {
 
   #release(batch: Batch): void {
     this.#batchesUnderWay--;
+    if (this.#isCluster && this.#lastSent.get(batch.group) === batch) this.#lastSent.delete(batch.group);
     for (const { lane } of batch.calls) {
       if (this.#lanes[lane] === FREE) continue;
       this.#lanes[lane] = FREE;
       if (this.#parked.size > 0 && this.#parked.has(lane)) this.#freed.push(lane);
     }
-    if (this.#freed.length > 0) this.#scheduleFlush();
+    if (this.#freed.length + this.#building.size > 0) this.#scheduleFlush();
     if (this.#unsettled === 0) this.#onDrained?.();
   }
 }

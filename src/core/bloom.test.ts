@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { murmur64 } from './bloom-hash.ts';
+import { murmur64 } from './murmur64.ts';
 import { bloomHash, bloomLayers, bloomPosition } from './bloom.ts';
 
 const hex = ({ high, low }: { high: number; low: number }) =>

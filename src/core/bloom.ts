@@ -5,7 +5,7 @@
  * Stored filters depend on every result here, so none may change. Only arithmetic that IEEE 754 defines exactly
  * is used: no logarithms or powers, whose last digit may differ between runtimes.
  */
-import { murmur64, type Hash64 } from './bloom-hash.ts';
+import { murmur64, type Hash64 } from './murmur64.ts';
 
 export interface BloomOptions {
   /** How many items the first layer holds. */

@@ -2,10 +2,10 @@
 
 // The stored layout of keys, which docs/keys.md describes. Changing anything here orphans users' data.
 //
-//   rs:limiter:{likes:19}:s10000:user-42
+//   rs:limiter:{likes:03}:s10000:user-42
 //   │  │        │     │   │      └ id, as given
 //   │  │        │     │   └ part, chosen by the pattern
-//   │  │        │     └ shard: CRC-32 of the id's UTF-8, modulo 32
+//   │  │        │     └ shard: the label for the CRC-32 of the id's UTF-8, modulo 16
 //   │  │        └ name
 //   │  └ kind
 //   └ prefix
@@ -20,7 +20,12 @@ import { shown } from './options.ts';
 /** A key or id. `7`, `7n` and `'7'` are the same. */
 export type Id = string | number | bigint;
 
-const SHARDS = 32;
+/**
+ * A Cluster's slot is a CRC-16, which is linear. So with these labels an object has one shard in each sixteenth of
+ * the slots, whatever its name. Numbered 0 to 15, its shards would lie in a few clumps.
+ */
+const SHARD_LABELS = '00 01 02 03 20 21 22 23 40 41 42 43 60 61 62 63'.split(' ');
+const SHARDS = SHARD_LABELS.length;
 const LONGEST_TEXT = 8192;
 
 /** UTF-8 would turn every lone surrogate into U+FFFD, and two different ids into one key. */
@@ -64,7 +69,7 @@ export class ShardedKeys {
   key(id: string, hash: number): string {
     const shard = hash & (SHARDS - 1);
     // Joined, not concatenated, so that V8 flattens the head once rather than in every key.
-    return (this.#heads[shard] ??= [this.#start, `${shard}}`, this.#part, ''].join(':')) + id;
+    return (this.#heads[shard] ??= [this.#start, `${SHARD_LABELS[shard]}}`, this.#part, ''].join(':')) + id;
   }
 }
 

@@ -121,16 +121,16 @@ describe.skipIf(!hasGroup('cluster'))('while a Cluster moves slots', () => {
     // Ids of one shard, of which one has moved, one has not and one is new.
     const limiter = store.limiter('api', { limit: 100, per: '1h' });
     await Promise.all(Array.from({ length: 200 }, (_, id) => limiter.take(id)));
-    const [moved, staying, fresh] = (await store.call('KEYS', 'rs:limiter:{api:0}*')) as string[];
+    const [moved, staying, fresh] = (await store.call('KEYS', 'rs:limiter:{api:00}*')) as string[];
     await store.call('DEL', fresh);
     const moving = await startMovingSlot(group, moved);
     await moving.moveKeys(moved);
     const ids = [moved, staying, fresh].map((key) => key.split(':').at(-1)!);
     const takes = await Promise.all([...ids, ...ids].map((id) => limiter.take(id)));
     expect(takes.map(({ remaining }) => remaining)).toEqual([98, 98, 99, 97, 97, 98]);
-    const counts = Array.from({ length: 20 }, () => store.call('INCR', '{api:0}n'));
+    const counts = Array.from({ length: 20 }, () => store.call('INCR', '{api:00}n'));
     const both = store.call('EXISTS', moved, staying);
-    counts.push(store.call('INCR', '{api:0}n'));
+    counts.push(store.call('INCR', '{api:00}n'));
     await counts[19];
     await moving.finish();
     expect([await both, await Promise.all(counts)]).toEqual([2, counts.map((_, index) => index + 1)]);

@@ -7,17 +7,17 @@ import { describeBackends } from '../support/backends.ts';
 const STORED = [
   {
     algorithm: 'sliding',
-    key: 'rs:limiter:{api:19}:s10000:user-42',
+    key: 'rs:limiter:{api:03}:s10000:user-42',
     hex: '0100d8c32cbb03e8dbc32cbb03000000000000bc0cc42cbb03030000000000e8dbc32cbb0301000000000000000c0000d8c32cbb03020000000000',
   },
   {
     algorithm: 'fixed',
-    key: 'rs:limiter:{api:19}:f10000:user-42',
+    key: 'rs:limiter:{api:03}:f10000:user-42',
     hex: '0100d8c32cbb03e8dbc32cbb0300000000000010ffc32cbb0303000000000010ffc32cbb03',
   },
   {
     algorithm: 'bucket',
-    key: 'rs:limiter:{api:19}:b10000:user-42',
+    key: 'rs:limiter:{api:03}:b10000:user-42',
     hex: '0100d8c32cbb03e8dbc32cbb0300000000000052f4c32cbb0300000000006ad840',
   },
 ] as const;

@@ -18,10 +18,16 @@ describeGroup('cluster', (bed) => {
   it("gives a key the server's slot", async () => {
     const { store } = await bed.site();
     const text = fc.string({ unit: fc.constantFrom('{', '}', 'a', 'b', 'é', '用', '😀'), maxLength: 8 });
-    const keys = fc.sample(fc.oneof(text, fc.uint8Array({ min: 120, max: 130 }).map(Buffer.from)), {
-      seed: 1,
-      numRuns: 1000,
-    });
+    const keys = fc.sample(
+      fc.oneof(
+        text,
+        fc.uint8Array({ min: 120, max: 130 }).map((bytes) => Buffer.from(bytes)),
+      ),
+      {
+        seed: 1,
+        numRuns: 1000,
+      },
+    );
     const slots = await Promise.all(keys.map((key) => store.call('CLUSTER', 'KEYSLOT', key)));
     expect(keys.map(slotOf)).toEqual(slots);
   });

@@ -18,12 +18,16 @@ async function expectOneLine(opening: Promise<unknown>, code: string, cause: str
 
 describe('open', () => {
   it.each([
-    [undefined, 'is missing. Use memory:, redis://'],
+    [undefined, 'is missing. Use memory:, file:./folder, redis://'],
     ['', 'is missing'],
     [6379, 'not a string'],
     ['localhost:6379', 'not of a form'],
     ['memory:shared', 'not of a form'],
     [`https://:${SECRET}@127.0.0.1`, 'not of a form'],
+    ['file:', 'no folder'],
+    ['file://', 'no folder'],
+    ['file:///data?mode=ro', 'query'],
+    ['file:///a%2Fb', 'not a file URL'],
     ['redis://', 'no host'],
     [`redis://:${SECRET}@127.0.0.1:99999`, 'bad host or port'],
     [`redis://:${SECRET}/x@127.0.0.1`, 'percent-encoded'],

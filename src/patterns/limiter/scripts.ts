@@ -27,7 +27,17 @@ const REFUSE_UNREADABLE = /* lua */ `
 
 /** Answers `times` equal calls, as decision.ts expects. With `commits` it takes and bans. */
 function decide(algorithm: Algorithm, state: StateLua, commits: boolean): string {
+  // With the same arguments, every key of a run that is new comes to the same state and the same answer.
+  const likeLastNewKey = /* lua */ `
+    if new_reply and not value and cost == new_cost and times == new_times then
+      local expiry_text = new_expiry
+      ${state.create('new_state')}
+      written[key] = true
+      return new_reply
+    end`;
   return /* lua */ `
+    ${state.fetch}
+    ${commits ? likeLastNewKey : ''}
     ${state.load(REFUSE_UNREADABLE)}
     local commits, changed, remaining = ${commits}, false, 1e15
     ${state.forEachLimit(`local room = ${algorithm.room} if room < remaining then remaining = room end`)}
@@ -53,11 +63,17 @@ function decide(algorithm: Algorithm, state: StateLua, commits: boolean): string
     end
 
     ${state.findEmptyAt}
-    if changed then ${state.save} end
     local empty_after = empty_at > time and empty_at - now or 0
-    if allowed == times then return encode('<ddddd', allowed, remaining, empty_after, time, born) end
-    return encode('<ddddddd', allowed, remaining, empty_after, time, born,
-      retry_at - now, banned_until > time and banned_until - now or 0)`;
+    local reply = allowed == times and encode('<ddddd', allowed, remaining, empty_after, time, born)
+      or encode('<ddddddd', allowed, remaining, empty_after, time, born,
+        retry_at - now, banned_until > time and banned_until - now or 0)
+    if changed then
+      ${state.save}
+      if written and not value then
+        new_cost, new_times, new_state, new_expiry, new_reply = cost, times, state, expiry_text, reply
+      end
+    end
+    return reply`;
 }
 
 function defineScripts(algorithm: Algorithm, limits: number, sharedNames: string[]): LimiterScripts {
@@ -65,7 +81,12 @@ function defineScripts(algorithm: Algorithm, limits: number, sharedNames: string
   const library = new Library([STATE_HELPERS, algorithm.helpers]);
   const shared = Object.fromEntries(sharedNames.map((name) => [name, 'number'] as const));
   const common = { keys: ['key'], shared, locals: state.locals } as const;
-  const asking = { ...common, args: { cost: 'number' }, merges: true } as const;
+  const asking = {
+    ...common,
+    args: { cost: 'number' },
+    merges: true,
+    locals: `${state.locals}, new_cost, new_times, new_state, new_expiry, new_reply`,
+  } as const;
 
   return {
     take: library.script({ ...asking, lua: decide(algorithm, state, true) }),
@@ -76,6 +97,7 @@ function defineScripts(algorithm: Algorithm, limits: number, sharedNames: string
       ...common,
       args: { cost: 'number', takenAtMs: 'number', bornAtMs: 'number' },
       lua: /* lua */ `
+        ${state.fetch}
         ${state.load(REFUSE_UNREADABLE)}
         local changed = false
         if born == bornAtMs then ${state.forEachLimit(algorithm.giveBack)} end
@@ -89,6 +111,7 @@ function defineScripts(algorithm: Algorithm, limits: number, sharedNames: string
     reset: library.script({
       ...common,
       lua: /* lua */ `
+        ${state.fetch}
         ${state.load('')}
         local born_before = born
         ${state.clear}

@@ -16,7 +16,11 @@ export interface StateLua {
   forEachLimit(lua: string): string;
   /** What the calls of a run have in common. */
   locals: string;
-  /** Declares the key's state, settled at `time`. `unreadable` is what to do about a value that is not one. */
+  /** Declares `value`, which is what the key holds, or false. */
+  fetch: string;
+  /** Stores `state`, an expression, under a key that held nothing, to expire at `expiry_text`. */
+  create(state: string): string;
+  /** After `fetch`, declares the key's state, settled at `time`. `unreadable` is what to do about a value that is not one. */
   load(unreadable: string): string;
   /** Makes it the state of a key that has taken nothing. */
   clear: string;
@@ -49,13 +53,18 @@ export function stateLua(algorithm: Algorithm, limits: number): StateLua {
       in_place = in_place and #state >= #value
     end`;
 
+  // MGET takes a key of another type for a missing one, and GET then raises the error.
+  const create = (state: string): string => /* lua */ `
+    if not call('SET', key, ${state}, 'PXAT', expiry_text, 'NX') then call('GET', key) end`;
+
   return {
+    create,
     forEachLimit,
     clear,
     locals: 'local fetched, fetched_before, written, last_expiry, expiry_text',
 
     // The first call of a run reads every key of the run. One that has been written since is read again.
-    load: (unreadable) => /* lua */ `
+    fetch: /* lua */ `
       local value
       if fetched then
         if not written[key] then value = fetched[key_index - fetched_before] end
@@ -63,8 +72,9 @@ export function stateLua(algorithm: Algorithm, limits: number): StateLua {
         fetched, fetched_before, written = call('MGET', unpack(KEYS, key_index, last_key)), key_index - 1, {}
         value = fetched[1]
       end
-      if value == nil then value = call('GET', key) end
+      if value == nil then value = call('GET', key) end`,
 
+    load: (unreadable) => /* lua */ `
       local version, logs_changed, ${numbers} ${ifLogged(', log$, base$')}
       local length = ${numbersBytes}
       if value and #value >= length then
@@ -99,12 +109,7 @@ export function stateLua(algorithm: Algorithm, limits: number): StateLua {
         call('SETRANGE', key, '0', state)
       else
         if expires_at ~= last_expiry then last_expiry, expiry_text = expires_at, ('%d'):format(expires_at) end
-        if value then
-          call('SET', key, state, 'PXAT', expiry_text)
-        elseif not call('SET', key, state, 'PXAT', expiry_text, 'NX') then
-          -- MGET takes a key of another type for a missing one. This raises the error.
-          call('GET', key)
-        end
+        if value then call('SET', key, state, 'PXAT', expiry_text) else ${create('state')} end
       end
       if written then written[key] = true end`,
   };
