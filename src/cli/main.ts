@@ -2,6 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
 import { RedstartError } from '../core/errors.ts';
+import { addCopyCommand } from './copy.ts';
 import { addLocalCommand } from './local-group.ts';
 import { addServeCommand } from './serve.ts';
 
@@ -11,6 +12,7 @@ const program = new Command('redstart')
   .version((JSON.parse(manifest) as { version: string }).version)
   .enablePositionalOptions();
 addServeCommand(program);
+addCopyCommand(program);
 addLocalCommand(program);
 
 try {

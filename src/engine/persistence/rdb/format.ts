@@ -8,6 +8,7 @@
 
 /** Redis 7.0's version, which every later Redis and Valkey loads. */
 export const WRITTEN_VERSION = 10;
+export const WRITTEN_HEADER = 'REDIS0010';
 export const NEWEST_REDIS_VERSION = 14;
 export const VALKEY_VERSION = 80;
 export const FIRST_VERSION_WITH_CHECKSUM = 5;

@@ -20,6 +20,15 @@ export function sealPayload(out: RdbOutput): Slice {
   return out.since(0);
 }
 
+/** For a payload that a server gave. */
+export function versionOf(payload: Buffer): number {
+  return payload.readUInt16LE(payload.length - FOOTER_SIZE);
+}
+
+export function bodyOf(payload: Slice): Slice {
+  return payload.sub(0, payload.length - FOOTER_SIZE);
+}
+
 /** Undefined if the version is unknown or the checksum is wrong. */
 export function openPayload(payload: Slice): Payload | undefined {
   if (payload.length < FOOTER_SIZE) return undefined;
@@ -27,5 +36,5 @@ export function openPayload(payload: Slice): Payload | undefined {
   if (!isKnownVersion(version)) return undefined;
   const checksum = new Crc64().update(payload.sub(0, payload.length - CHECKSUM_SIZE)).digest();
   if (!Slice.of(checksum).equals(payload.sub(payload.length - CHECKSUM_SIZE))) return undefined;
-  return { body: payload.sub(0, payload.length - FOOTER_SIZE), version };
+  return { body: bodyOf(payload), version };
 }

@@ -32,6 +32,8 @@ export interface RdbReaderOptions {
   readonly onLibrary: (source: Slice) => void;
   /** For a replica or an AOF's base, where commands that follow decide what becomes of a key whose time has passed. */
   readonly keepsOverdueKeys?: boolean;
+  /** Gets each key once it is whole. The key is then removed, so a file of any size can be read. */
+  readonly divertKey?: (entry: Entry) => void;
 }
 
 /** `busy`: step again. `hungry`: feed it first. `done`: the RDB has ended, and its checksum is right. */
@@ -208,6 +210,10 @@ export class RdbReader {
     if (entry) {
       restoreUse(entry, this.idleSeconds, this.frequency);
       this.loadedKeys++;
+      if (this.options.divertKey) {
+        this.options.divertKey(entry);
+        entry.remove();
+      }
     } else this.skippedKeys++;
     this.key = this.deadline = this.idleSeconds = this.frequency = undefined;
   }
