@@ -36,6 +36,7 @@ export class Admission {
     }
     if (client.isMonitor && (command.isWrite || command.has('readonly') || command.has('may_replicate')))
       return "ERR Replica can't interact with the keyspace";
+    if (client.kind === 'slave' && command.name !== 'replconf') return 'ERR A replica may send only REPLCONF';
     return this.gate.isWatchful ? this.gate.refusal(client, command) : undefined;
   }
 

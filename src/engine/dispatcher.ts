@@ -152,6 +152,7 @@ export class Dispatcher {
 
   /** CLIENT REPLY silences all but the commands that turn replies on again, and subscriptions' confirmations. */
   private mutedReply(client: Client, args: Args, sink: Reply): Reply {
+    if (client.kind === 'slave') return SILENCE;
     if (client.replyMode !== 'off') client.replyMode = client.replyMode === 'skip-next' ? 'skip' : 'on';
     const name = this.engine.commands.find(args)?.name ?? '';
     return client.replyMode === 'on' || /^(client\|reply|reset|.*subscribe)$/.test(name) ? sink : SILENCE;

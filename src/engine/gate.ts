@@ -1,6 +1,7 @@
 import type { Client } from './clients/client.ts';
 import type { Command } from './commands/table.ts';
 import type { Engine } from './engine.ts';
+import type { ScriptFlag } from './scripting/header.ts';
 
 /** Gives the error, with its code, for a command that may not run now. */
 export type Rule = (command: Command) => string | undefined;
@@ -38,6 +39,14 @@ export class Gate {
       if (refusal !== undefined) return refusal;
     }
     return undefined;
+  }
+
+  /** A script that declares itself is judged before it starts: as a write, a read, or neither. */
+  scriptRefusal(client: Client, flags: readonly ScriptFlag[] | undefined): string | undefined {
+    const as = (name: string): string | undefined =>
+      this.refusal(client, this.engine.commands.byName.get(name)!);
+    const asWrite = flags && !flags.includes('no-writes') ? as('set') : undefined;
+    return asWrite ?? (flags?.includes('allow-stale') ? undefined : as('get'));
   }
 
   private ruleOn(command: Command): string | undefined {

@@ -18,6 +18,10 @@ const NO_DATABASE = -1;
  */
 export class Journal {
   private followers: readonly Follower[] = [];
+  /** Those of them that are also sent what is published. */
+  private listeners: readonly Follower[] = [];
+  /** Where each published message starts and ends in `out`. */
+  private messages: [start: number, end: number][] = [];
   private readonly out = new ByteWriter();
   private readonly encoder = new RespReply(this.out);
   private pendingCommands = 0;
@@ -27,11 +31,19 @@ export class Journal {
     return this.followers.length > 0;
   }
 
+  get hasPendingChanges(): boolean {
+    return this.pendingCommands > this.messages.length;
+  }
+
   /** Returns a function that stops following. */
-  follow(follower: Follower): () => void {
+  follow(follower: Follower, { hearsMessages = false } = {}): () => void {
     this.followers = [...this.followers, follower];
+    if (hearsMessages) this.listeners = [...this.listeners, follower];
     this.database = NO_DATABASE;
-    return () => (this.followers = this.followers.filter((one) => one !== follower));
+    return () => {
+      this.followers = this.followers.filter((one) => one !== follower);
+      this.listeners = this.listeners.filter((one) => one !== follower);
+    };
   }
 
   append(database: number, words: readonly Word[]): void {
@@ -43,14 +55,43 @@ export class Journal {
     this.encode(words);
   }
 
+  /** For PUBLISH, which replicas repeat to their own subscribers, and which a file must not hold. */
+  appendMessage(words: readonly Word[]): void {
+    if (this.listeners.length === 0) return;
+    if (this.pendingCommands++ === 0) this.out.slice(MULTI);
+    const start = this.out.length;
+    this.encode(words);
+    this.messages.push([start, this.out.length]);
+  }
+
   /** Hands on what has been appended as one atomic unit. */
   commit(): void {
     if (this.pendingCommands === 0) return;
     if (this.pendingCommands > 1) this.encode(['EXEC']);
     const unit = this.out.since(this.pendingCommands > 1 ? 0 : MULTI.length);
+    const changes = this.messages.length === 0 ? unit : this.takeChanges();
     this.pendingCommands = 0;
-    for (const follower of this.followers) follower(unit);
+    for (const follower of this.followers) {
+      if (changes === unit || this.listeners.includes(follower)) follower(unit);
+      else if (changes) follower(changes);
+    }
     this.out.clear();
+  }
+
+  /** A copy of the unit without its messages, if that leaves anything and anyone wants it. */
+  private takeChanges(): Slice | undefined {
+    const { messages, out } = this;
+    const isWanted = this.hasPendingChanges && this.followers.length > this.listeners.length;
+    this.messages = [];
+    if (!isWanted) return undefined;
+    const changes = new ByteWriter(out.length);
+    let at = 0;
+    for (const [start, end] of messages) {
+      changes.slice(new Slice(out.bytes, at, start));
+      at = end;
+    }
+    changes.slice(out.since(at));
+    return changes.since(0);
   }
 
   private encode(words: readonly Word[]): void {

@@ -57,11 +57,12 @@ export class Replayer {
   runUnsettled(args: Args): string | undefined {
     const { client, engine, reply } = this;
     const command = engine.commands.find(args);
-    if (!command) return engine.commands.unknown(args).message;
-    if (!command.accepts(args.length)) return wrongArity(command.name).message;
-    if (!isRecordable(command)) return `ERR '${command.name}' is not a command that changes data`;
+    if (!command?.accepts(args.length) || !isRecordable(command)) return this.refusal(args);
     client.lastCommand = command;
-    if (client.transaction && !command.isNeverQueued) return void client.transaction.add(command, args);
+    if (client.transaction && !command.isNeverQueued) {
+      client.transaction.add(command, args);
+      return undefined;
+    }
 
     const { keyspace, dispatcher } = engine;
     reply.message = undefined;
@@ -70,6 +71,14 @@ export class Replayer {
     dispatcher.run(client.context, command, args, reply);
     keyspace.expiry.isReplaying = false;
     return reply.message;
+  }
+
+  /** The error for words that would not even be tried. */
+  refusal(args: Args): string | undefined {
+    const command = this.engine.commands.find(args);
+    if (!command) return this.engine.commands.unknown(args).message;
+    if (!command.accepts(args.length)) return wrongArity(command.name).message;
+    return isRecordable(command) ? undefined : `ERR '${command.name}' is not a command that changes data`;
   }
 
   /** Drops a transaction that has not ended. */

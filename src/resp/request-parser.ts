@@ -36,6 +36,7 @@ export class RequestParser {
   private readonly input = new InputBuffer();
   /** Where the next line starts, while a command is being read. */
   private cursor = 0;
+  private frameStart = 0;
   /** Of a command that is still arriving: how many arguments are to come, and the bytes that precede them. */
   private missing = 0;
   private checkedBytes = 0;
@@ -59,17 +60,29 @@ export class RequestParser {
 
   /** The next whole command, or undefined until more arrives. Throws ProtocolError or HttpRequestError. */
   next(limits: RequestLimits): Slice[] | undefined {
-    const { input } = this;
     for (;;) {
-      const args = input.at < input.end ? this.readCommand(limits) : undefined;
-      if (args === undefined) {
-        if (!input.refill()) return undefined;
-      } else {
-        input.at = this.cursor;
-        input.wantedBytes = 0;
-        if (args.length > 0) return args;
-      }
+      const args = this.nextFrame(limits);
+      if (args === undefined || args.length > 0) return args;
     }
+  }
+
+  /** Like `next`, for a reader that counts every byte: an empty line is a command with no words. */
+  nextFrame(limits: RequestLimits): Slice[] | undefined {
+    const { input } = this;
+    do {
+      const args = input.at < input.end ? this.readCommand(limits) : undefined;
+      if (args === undefined) continue;
+      this.frameStart = input.at;
+      input.at = this.cursor;
+      input.wantedBytes = 0;
+      return args;
+    } while (input.refill());
+    return undefined;
+  }
+
+  /** The last command as it came. It lasts as long as its arguments do. */
+  get frame(): Slice {
+    return new Slice(this.input.bytes, this.frameStart, this.input.at);
   }
 
   private readCommand(limits: RequestLimits): Slice[] | undefined {

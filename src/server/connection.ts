@@ -1,9 +1,12 @@
-import { isIPv6, type Socket } from 'node:net';
-import { getHeapStatistics } from 'node:v8';
+import type { Socket } from 'node:net';
+import type { Slice } from '../bytes/slice.ts';
 import { ByteWriter } from '../bytes/writer.ts';
 import type { Client, Link } from '../engine/clients/client.ts';
+import { endpoint } from '../engine/clients/description.ts';
+import { OutputWatch } from '../engine/clients/output-watch.ts';
 import type { Settings } from '../engine/config/directives.ts';
 import type { Engine } from '../engine/engine.ts';
+import { LARGEST_TRANSACTION_BYTES, MOST_ARGUMENTS } from '../resp/heap-limits.ts';
 import type { Reply } from '../resp/reply.ts';
 import {
   HttpRequestError,
@@ -14,7 +17,6 @@ import {
 import { RespReply } from '../resp/resp-reply.ts';
 import type { Log } from './log.ts';
 import type { Outbox } from './outbox.ts';
-import { OutputWatch } from './output-watch.ts';
 import { Wire } from './wire.ts';
 
 /** With this much output unsent, a client's commands wait. */
@@ -24,10 +26,6 @@ const MOST_COMMANDS_A_TURN = 16 * 1024;
 const UNTRUSTED_INPUT_BYTES = 256 * 1024;
 const UNTRUSTED_OUTPUT_BYTES = 16 * 1024;
 const LARGEST_REPLY_BYTES = 2 ** 30;
-/** Arguments and queued commands are objects, so their limits follow the size of the heap. */
-const HEAP_BYTES = getHeapStatistics().heap_size_limit;
-const MOST_ARGUMENTS = Math.min(2 ** 23, Math.floor(HEAP_BYTES / 1024));
-const LARGEST_TRANSACTION_BYTES = HEAP_BYTES / 4;
 /** How long a client that is being disconnected may stop reading its last replies, and may stay on after them. */
 const SILENCE_MS = 60_000;
 const LINGER_MS = 5000;
@@ -40,9 +38,7 @@ export interface ConnectionServices {
   readonly log: Log;
 }
 
-export function endpoint(host = '', port = 0): string {
-  return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
-}
+export { endpoint };
 
 /** One socket: it parses commands, runs them in order, and sends their replies. */
 export class Connection implements Link, RequestLimits {
@@ -100,7 +96,7 @@ export class Connection implements Link, RequestLimits {
       this.isClosing = true;
       this.outputWatch.stop();
       this.pushWatch.stop();
-      engine.disconnect(this.client);
+      this.leave();
     });
   }
 
@@ -143,10 +139,23 @@ export class Connection implements Link, RequestLimits {
     this.limitOutput();
   }
 
+  sendBytes(bytes: Slice): void {
+    if (!this.isClosing) this.openReply().out.slice(bytes);
+  }
+
   close(): void {
     this.isClosing = true;
-    this.engine.disconnect(this.client);
+    this.leave();
     this.openReply();
+  }
+
+  /** It may come in the middle of a command, so the engine is told later. */
+  cutOff(reason: string): void {
+    if (this.socket.destroyed) return;
+    this.log.warnSparingly(reason, `Redstart: closing ${this.address}, which ${reason}`);
+    this.isClosing = true;
+    this.socket.destroy();
+    queueMicrotask(() => this.leave());
   }
 
   /** Called by the outbox. */
@@ -157,6 +166,7 @@ export class Connection implements Link, RequestLimits {
       this.cutOff('reads no replies and has not authenticated');
     }
     this.limitOutput();
+    this.client.feed?.flushed();
     if (this.isClosing) this.hangUp();
     else if (this.isStalled) this.proceed();
   }
@@ -205,6 +215,7 @@ export class Connection implements Link, RequestLimits {
     if (this.isClosing) return;
     this.engine.stats.bytesReceived += length;
     this.client.activeAtMs = this.engine.moment.recentMs;
+    this.client.feed?.heard();
     this.proceed(chunk, length);
   }
 
@@ -224,7 +235,8 @@ export class Connection implements Link, RequestLimits {
   /** Returns true if it ran every whole command that has arrived. */
   private runCommands(): boolean {
     const { client, parser, engine } = this;
-    const room = CONGESTION_BYTES - this.sending.length;
+    // A replica gets no replies, and its acknowledgements must be heard however much it is being sent.
+    const room = client.kind === 'slave' ? Infinity : CONGESTION_BYTES - this.sending.length;
     for (let left = MOST_COMMANDS_A_TURN; left > 0; left--) {
       if (client.suspension || this.isClosing || this.reply.out.length >= room) return false;
       const args = parser.next(this);
@@ -273,17 +285,16 @@ export class Connection implements Link, RequestLimits {
   /** Replies stop when a client stops reading, but messages do not. So those of a monitor count as a subscriber's. */
   private limitOutput(): void {
     const { normal, pubsub } = this.settings['client-output-buffer-limit'];
-    this.outputWatch.check(this.outputBytes, this.client.subscriptions ? pubsub : normal);
+    // A replica's feed holds it to the limit of its own class.
+    const unsentBytes = this.client.kind === 'slave' ? 0 : this.outputBytes;
+    this.outputWatch.check(unsentBytes, this.client.subscriptions ? pubsub : normal);
     this.pushWatch.check(this.pushedBytes + this.sendingPushedBytes, pubsub);
   }
 
-  /** Drops the connection and its output. It may come in the middle of a command, so the engine is told later. */
-  private cutOff(reason: string): void {
-    if (this.socket.destroyed) return;
-    this.log.warnSparingly(reason, `Redstart: closing ${this.address}, which ${reason}`);
-    this.isClosing = true;
-    this.socket.destroy();
-    queueMicrotask(() => this.engine.disconnect(this.client));
+  private leave(): void {
+    const { client, engine } = this;
+    engine.disconnect(client);
+    if (client.feed) engine.replication.feeds.remove(client.feed);
   }
 
   /** Input is still read, and dropped: closing with some unread would reset the link and lose the last reply. */

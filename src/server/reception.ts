@@ -36,6 +36,7 @@ export class Reception {
     this.engine = engine;
     this.log = log;
     this.services = { engine, log, outbox: new Outbox() };
+    engine.replication.isServed = true;
     engine.config.follow('timeout', () => this.closeIdle());
   }
 
@@ -141,7 +142,7 @@ export class Reception {
     for (const connection of this.connections) {
       const { client } = connection;
       const leftMs = client.activeAtMs + timeoutMs - nowMs;
-      if (client.subscriptions || client.isMonitor) continue;
+      if (client.subscriptions || client.isMonitor || client.kind === 'slave') continue;
       // A wait counts as activity, so that the client has time to act on its answer.
       if (client.suspension) client.activeAtMs = nowMs;
       else if (leftMs <= 0) connection.close();

@@ -95,7 +95,6 @@ describe('redis.conf', () => {
     ['loadmodule bloom.so', 'BF commands are built in'],
     ['rename-command CONFIG hunter2', "'user' rule"],
     ['appendonly yes', 'in memory alone'],
-    ['slaveof 127.0.0.1 6379', 'cannot be a replica'],
     ['dbfilename ../dump.rdb', 'just a filename'],
     ['include $HERE/redis.conf', 'includes itself'],
     ['include $HERE/absent.conf', 'no such file'],

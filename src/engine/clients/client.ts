@@ -1,8 +1,10 @@
+import type { Slice } from '../../bytes/slice.ts';
 import type { Protocol, Reply } from '../../resp/reply.ts';
 import type { User } from '../acl/user.ts';
 import type { Command } from '../commands/table.ts';
 import { Context } from '../context.ts';
 import type { Engine } from '../engine.ts';
+import type { Feed } from '../replication/feed.ts';
 import type { Subscriptions } from './pubsub.ts';
 import type { Tracker } from './tracking.ts';
 import type { Transaction } from './transaction.ts';
@@ -24,6 +26,10 @@ export interface Link {
   push(write: (reply: Reply) => void): void;
   /** Sends what is written, takes no more commands, and calls `Engine.disconnect`. */
   close(): void;
+  /** Only a socket has these, and a replica needs them. The bytes go out as they are, when a reply would. */
+  sendBytes?(bytes: Slice): void;
+  /** Drops the connection and its output, and logs the reason, which completes "a client which …". */
+  cutOff?(reason: string): void;
 }
 
 /** Why a client's command has no answer yet. */
@@ -66,6 +72,7 @@ export class Client {
   subscriptions: Subscriptions | undefined = undefined;
   tracker: Tracker | undefined = undefined;
   isMonitor = false;
+  feed: Feed | undefined = undefined;
   suspension: Suspension | undefined = undefined;
 
   constructor(engine: Engine, link: Link, id: number, isTrusted: boolean) {

@@ -1,8 +1,14 @@
 import type { Client } from './client.ts';
 
+export function endpoint(host = '', port = 0): string {
+  return `${host.includes(':') ? `[${host}]` : host}:${port}`;
+}
+
 function flagsOf(client: Client): string {
   const flags = [
     client.isMonitor && 'O',
+    client.kind === 'slave' && 'S',
+    client.kind === 'master' && 'M',
     client.subscriptions && 'P',
     client.transaction && 'x',
     client.suspension && 'b',

@@ -12,7 +12,10 @@ export class Pause {
   private readonly engine: Engine;
   private readonly postponed = new Map<Client, Args>();
   private timer: Timer | undefined = undefined;
+  /** What CLIENT PAUSE has asked for. */
+  private timedScope: PauseScope | undefined = undefined;
   private endsAtMs = 0;
+  private isHeld = false;
 
   constructor(engine: Engine) {
     this.engine = engine;
@@ -21,23 +24,32 @@ export class Pause {
   /** A pause that is under way only gets longer and stricter. */
   begin(scope: PauseScope, durationMs: number): void {
     const { nowMs } = this.engine.moment;
-    this.endsAtMs = Math.max(this.scope ? this.endsAtMs : 0, nowMs + durationMs);
-    if (this.scope !== 'all') this.scope = scope;
-    this.engine.keyspace.freeze(true);
+    this.endsAtMs = Math.max(this.timedScope ? this.endsAtMs : 0, nowMs + durationMs);
+    if (this.timedScope !== 'all') this.timedScope = scope;
+    this.adopt();
     this.resumeIn(this.endsAtMs - nowMs);
   }
 
-  /** The commands that were held back run after the present one. */
   end(): void {
-    if (!this.scope) return;
-    this.scope = undefined;
-    this.engine.keyspace.freeze(false);
+    if (!this.timedScope) return;
+    this.timedScope = undefined;
     this.timer?.cancel();
-    queueMicrotask(() => this.runPostponed());
+    this.adopt();
+  }
+
+  /** Pauses writes until the returned function is called. CLIENT UNPAUSE does not end that. */
+  holdWrites(): () => void {
+    this.isHeld = true;
+    this.adopt();
+    return () => {
+      this.isHeld = false;
+      this.adopt();
+    };
   }
 
   /** Suspends the client if the pause covers this command. */
   postpones(client: Client, command: Command, args: Args): boolean {
+    if (client.kind === 'slave') return false;
     const commands =
       command.name === 'exec' ? client.transaction?.queued.map((one) => one.command) : [command];
     if (this.scope !== 'all' && !commands?.some((one) => one.isWrite || one.has('may_replicate')))
@@ -52,6 +64,13 @@ export class Pause {
 
   close(): void {
     this.timer?.cancel();
+  }
+
+  /** The commands that were held back are tried again after the present one. */
+  private adopt(): void {
+    this.scope = this.timedScope ?? (this.isHeld ? 'write' : undefined);
+    this.engine.keyspace.freeze(this.scope !== undefined);
+    if (!this.timedScope) queueMicrotask(() => this.runPostponed());
   }
 
   private resumeIn(delayMs: number): void {

@@ -8,6 +8,7 @@ import { KeyInterest } from './key-interest.ts';
 export interface WatchedKey {
   readonly db: Database;
   readonly name: string;
+  readonly existed: boolean;
 }
 
 /** WATCH: marks a client when one of its keys changes. */
@@ -22,14 +23,17 @@ export class Watches implements KeyObserver {
     const name = key.text();
     if (this.watchers.get(db, name)?.has(client)) return;
     // A key whose time has already passed goes now, so that its going is no change.
-    db.locate(key);
+    const existed = db.locate(key).exists;
     this.watchers.add(db, name, client);
-    client.watched.push({ db, name });
+    client.watched.push({ db, name, existed });
   }
 
   /** Whether all of a client's keys are as they were. One that has run out of time meanwhile is not. */
   areIntact(client: Client): boolean {
-    for (const { db, name } of client.watched) db.locate(Slice.fromText(name));
+    for (const { db, name, existed } of client.watched) {
+      // On a replica such a key is only hidden, and no event says so.
+      if (!db.locate(Slice.fromText(name)).exists && existed) return false;
+    }
     return !client.isWatchBroken;
   }
 

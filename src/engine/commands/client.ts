@@ -24,7 +24,8 @@ function typeFilter(arg: Slice): Filter {
   if (!['normal', 'pubsub', 'master', 'replica', 'slave'].includes(type)) {
     throw failure(`Unknown client type '${quoted(arg)}'`);
   }
-  return (one) => type === (one.subscriptions ? 'pubsub' : 'normal');
+  const kind = type === 'replica' ? 'slave' : type;
+  return (one) => kind === (one.subscriptions ? 'pubsub' : one.kind);
 }
 
 function select(ctx: Context, filter: Filter): Client[] {
@@ -69,7 +70,7 @@ const kill: Handler = (ctx, args, reply) => {
   const isByAddress = args.length === 3;
   const filter: Filter = isByAddress ? (one) => one.link.address === args[2].text() : killFilter(ctx, args);
   // The host process's own store is not a connection that a client may cut.
-  const victims = select(ctx, (one) => !one.isTrusted && filter(one));
+  const victims = select(ctx, (one) => (!one.isTrusted || one.kind === 'master') && filter(one));
   if (!isByAddress) reply.integer(victims.length);
   else if (victims.length > 0) reply.ok();
   else throw failure('No such client');

@@ -49,7 +49,7 @@ const hello: Handler = (ctx, args, reply) => {
     proto: protocol,
     id: ctx.client.id,
     mode: 'standalone',
-    role: 'master',
+    role: ctx.engine.replication.upstream ? 'replica' : 'master',
     modules: [],
   });
 };

@@ -48,7 +48,7 @@ const SECTIONS: Record<string, Section> = {
     const most = (bytesOf: (link: Link) => number): number =>
       all.reduce((bytes, { link }) => Math.max(bytes, bytesOf(link)), 0);
     return {
-      connected_clients: all.length,
+      connected_clients: all.filter((client) => client.kind !== 'slave').length,
       maxclients: config.settings.maxclients,
       client_recent_max_input_buffer: most((link) => link.inputBytes),
       client_recent_max_output_buffer: most((link) => link.outputBytes),
@@ -62,7 +62,7 @@ const SECTIONS: Record<string, Section> = {
 
   Persistence: ({ persistence }) => persistence.info(),
 
-  Stats: ({ stats, pubsub, tracking, moment: { nowMs } }) => ({
+  Stats: ({ stats, replication, pubsub, tracking, moment: { nowMs } }) => ({
     total_connections_received: stats.connectionsReceived,
     total_commands_processed: stats.commandsRun,
     instantaneous_ops_per_sec: Math.floor(stats.commandRate.perSecond(nowMs, stats.commandsRun)),
@@ -71,6 +71,9 @@ const SECTIONS: Record<string, Section> = {
     instantaneous_input_kbps: (stats.inputRate.perSecond(nowMs, stats.bytesReceived) / 1024).toFixed(2),
     instantaneous_output_kbps: (stats.outputRate.perSecond(nowMs, stats.bytesSent) / 1024).toFixed(2),
     rejected_connections: stats.rejectedConnections,
+    sync_full: replication.feeds.syncs.full,
+    sync_partial_ok: replication.feeds.syncs.partial,
+    sync_partial_err: replication.feeds.syncs.refused,
     expired_keys: stats.expiredKeys,
     evicted_keys: stats.evictedKeys,
     keyspace_hits: stats.hits,

@@ -91,6 +91,7 @@ export const pubsub: Family = {
     ...subscriptionCommands('s', 'shard'),
 
     command('PUBLISH channel message', { arity: 3, flags: PUBLISHING }, (ctx, args, reply) => {
+      ctx.engine.journal.appendMessage(args);
       reply.integer(ctx.engine.pubsub.publish(args[1], args[2]));
     }),
 
@@ -98,6 +99,7 @@ export const pubsub: Family = {
       'SPUBLISH channel message',
       { arity: 3, keys: firstKey('not_key'), flags: PUBLISHING },
       (ctx, args, reply) => {
+        ctx.engine.journal.appendMessage(args);
         reply.integer(ctx.engine.pubsub.publishToShard(args[1], args[2]));
       },
     ),

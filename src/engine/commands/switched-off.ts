@@ -1,7 +1,5 @@
 /** What Redis can do and the engine cannot. Each command answers as in a Redis that has it switched off. */
-import { keyword } from '../../bytes/keyword.ts';
-import { failure, syntaxError } from '../errors.ts';
-import { integer } from './arguments.ts';
+import { failure } from '../errors.ts';
 import { ADMIN, ALWAYS, command, container } from './command.ts';
 import type { CommandSpec, Declaration, Family, Flag, Handler } from './command.ts';
 
@@ -69,21 +67,6 @@ function disabled(name: string, syntax: string, spec: CommandSpec): Declaration 
   });
 }
 
-const failover: Handler = (_ctx, args) => {
-  if (args.length === 2 && keyword(args[1]) === 'abort') throw failure('No failover in progress.');
-  const seen = new Set<string>();
-  for (let index = 1; index < args.length; index++) {
-    const word = keyword(args[index]);
-    if (seen.has(word)) throw syntaxError();
-    seen.add(word);
-    if (word === 'timeout' && index + 1 < args.length) {
-      if (integer(args[++index]) <= 0) throw failure('FAILOVER timeout must be greater than 0');
-    } else if (word === 'to' && index + 2 < args.length) integer(args[(index += 2)]);
-    else if (word !== 'force') throw syntaxError();
-  }
-  throw failure('FAILOVER requires connected replicas.');
-};
-
 const MODULE_CHANGE: readonly Flag[] = ['admin', 'noscript', 'no_async_loading'];
 
 export const switchedOff: readonly Declaration[] = [
@@ -98,10 +81,4 @@ export const switchedOff: readonly Declaration[] = [
     }),
     disabled('MODULE', 'UNLOAD name', { arity: 3, flags: MODULE_CHANGE }),
   ]),
-
-  command(
-    'FAILOVER [TO host port [FORCE]] [ABORT] [TIMEOUT ms]',
-    { arity: -1, flags: ['admin', 'noscript', 'stale'] },
-    failover,
-  ),
 ];

@@ -1,17 +1,9 @@
 import { directive, MB } from './directive.ts';
-import { anyText, INT32_MAX, integer, memory, refusing, yesOrNo } from './formats.ts';
+import { anyText, INT32_MAX, integer, memory, yesOrNo } from './formats.ts';
 import { primaryAddress } from './structured-formats.ts';
 
 export const REPLICATION = {
-  replicaof: directive(
-    refusing(
-      primaryAddress,
-      (primary) => primary !== undefined,
-      'Redstart cannot be a replica. Use Redis for replication',
-    ),
-    undefined,
-    { alias: 'slaveof', isFixed: true },
-  ),
+  replicaof: directive(primaryAddress, undefined, { alias: 'slaveof', isFixed: true }),
   masterauth: directive(anyText, ''),
   masteruser: directive(anyText, ''),
   'replica-read-only': directive(yesOrNo, true, { alias: 'slave-read-only' }),
@@ -25,7 +17,6 @@ export const REPLICATION = {
   'repl-ping-replica-period': directive(integer(1, INT32_MAX), 10, { alias: 'repl-ping-slave-period' }),
   'min-replicas-to-write': directive(integer(0, INT32_MAX), 0, {
     alias: 'min-slaves-to-write',
-    caveat: 'writes are taken with no replica',
   }),
   'min-replicas-max-lag': directive(integer(0, INT32_MAX), 10, { alias: 'min-slaves-max-lag' }),
   'tls-replication': directive(yesOrNo, false),

@@ -70,7 +70,7 @@ export class Database {
 
   /** Looks up a key of any type to write it. The entry may not exist yet. */
   claim(key: Slice): Entry {
-    const entry = this.locate(key);
+    const entry = this.locate(key, true);
     this.keeper?.beforeChange(entry);
     if (entry.exists) this.touch(entry);
     return entry;
@@ -90,9 +90,10 @@ export class Database {
   }
 
   /** A lookup that leaves no trace in the statistics either. */
-  locate(key: Slice): Entry {
+  locate(key: Slice, isForWrite = false): Entry {
     const entry = this.stored(key);
-    if (entry.exists && entry.isVolatile && this.isOverdue(entry.ref)) this.keyspace.expiry.expire(entry);
+    if (entry.exists && entry.isVolatile && this.isOverdue(entry.ref))
+      this.keyspace.expiry.expire(entry, isForWrite);
     return entry;
   }
 

@@ -9,6 +9,8 @@ const KEYS_PER_STEP = 256;
 export class Expiry {
   /** While a recorded command runs, it finds every key that it found the first time. */
   isReplaying = false;
+  /** A write removes the overdue key in its way even while keys are held, except on a read-only replica. */
+  yieldsToWrites = true;
   private holds = 0;
   private readonly keyspace: Keyspace;
   private readonly clock: Clock;
@@ -44,9 +46,10 @@ export class Expiry {
   }
 
   /** For a lookup that has met an overdue key. */
-  expire(entry: Entry): void {
-    if (this.holds === 0) this.remove(entry);
-    else if (!this.isReplaying) entry.ref = 0;
+  expire(entry: Entry, isForWrite: boolean): void {
+    if (this.isReplaying) return;
+    if (this.holds === 0 || (isForWrite && this.yieldsToWrites)) this.remove(entry);
+    else entry.ref = 0;
   }
 
   private remove(entry: Entry): void {

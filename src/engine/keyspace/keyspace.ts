@@ -142,6 +142,12 @@ export class Keyspace {
     this.boxes.discard({ releaseSome: () => db.table.releaseSome(releaseBox) });
   }
 
+  /** The same for one that a snapshot may still be saving. */
+  discard(db: Database): void {
+    if (db.keeper) db.keeper.inherit(() => this.release(db));
+    else this.release(db);
+  }
+
   /** Clears away what a command left half made. */
   tidy(hasFailed: boolean): void {
     if (hasFailed && this.newborn?.entry.exists && this.newborn.isSpent()) this.newborn.entry.remove();
@@ -165,7 +171,6 @@ export class Keyspace {
   private empty(db: Database): void {
     const old = new Database(this, db.index);
     old.swapWith(db);
-    if (old.keeper) old.keeper.inherit(() => this.release(old));
-    else this.release(old);
+    this.discard(old);
   }
 }

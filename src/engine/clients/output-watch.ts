@@ -1,5 +1,5 @@
-import type { Clock, Timer } from '../core/clock.ts';
-import type { OutputLimit } from '../engine/config/structured-formats.ts';
+import type { Clock, Timer } from '../../core/clock.ts';
+import type { OutputLimit } from '../config/structured-formats.ts';
 
 /** Holds some count of unsent bytes to one class of `client-output-buffer-limit`. */
 export class OutputWatch {

@@ -1,0 +1,27 @@
+import type { Persistence } from '../persistence/persistence.ts';
+
+/** While the disk is stuck, further marks only make the answer less exact once it recovers. */
+const MOST_MARKS = 1024;
+
+/** Works out how much of a primary's stream is on disk, from how much of the AOF is. */
+export class DiskProgress {
+  private readonly persistence: Persistence;
+  /** Offsets in the stream, each with the AOF's position at that time. */
+  private readonly marks: { offset: number; position: number }[] = [];
+  private offset = -1;
+
+  constructor(persistence: Persistence) {
+    this.persistence = persistence;
+  }
+
+  /** Takes the offset that has been applied. Returns -1 if nothing is known to be on disk. */
+  syncedOffset(appliedOffset: number): number {
+    const { marks } = this;
+    const { isAppending, position, syncedPosition } = this.persistence;
+    if (!isAppending) return -1;
+    if (marks.length === MOST_MARKS) marks.pop();
+    marks.push({ offset: appliedOffset, position });
+    while (marks.length > 0 && marks[0].position <= syncedPosition) this.offset = marks.shift()!.offset;
+    return this.offset;
+  }
+}
