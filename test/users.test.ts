@@ -1,4 +1,4 @@
-import { mkdtempSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
@@ -84,6 +84,14 @@ describe('the ACL file', () => {
     await (await start({ aclfile })).store.call('ACL', 'SAVE');
     expect(statSync(aclfile).mode & 0o077).toBe(0);
     expect(readdirSync(dir)).toHaveLength(1);
+  });
+
+  it('is found from `dir` when its path is relative', async () => {
+    const { dir, aclfile } = aclFileWith('user a on');
+    const { store } = await start({ dir, aclfile: 'üsers.acl' });
+    expect(await store.call('ACL', 'USERS')).toEqual(['a', 'default']);
+    await store.call('ACL', 'SAVE');
+    expect(readFileSync(aclfile, 'utf8')).toContain('user default');
   });
 
   it('stops the start with the place of its fault', () => {

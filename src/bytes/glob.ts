@@ -7,22 +7,32 @@ const ESCAPE = 0x5c;
 const CLOSE = 0x5d;
 const NEGATE = 0x5e;
 const DASH = 0x2d;
-const NO_MATCH = -1;
+const NO_STAR = -1;
 /** Redis gives up on a pattern with more runs of stars than this ahead of its last token. */
 const MOST_STARS = 1000;
+/** A match may read so many bytes of its pattern again, and so many more for each byte of its subject. */
+const FREE_REREADS = 2 ** 20;
+const REREADS_PER_BYTE = 256;
+
+/** A match that is too costly counts as none. */
+export function matchesGlob(pattern: Slice, subject: Slice): boolean {
+  return tryGlob(pattern, subject) === true;
+}
 
 /**
  * Redis's glob: `*`, `?`, `[a-z]`, `[^a]` and `\`. Every other token takes exactly one byte, so only the
  * latest star ever needs to be tried again, and the time is at most the product of the two lengths.
+ * Where both are long even that is minutes, so this gives up and returns undefined.
  */
-export function matchesGlob(pattern: Slice, subject: Slice): boolean {
+export function tryGlob(pattern: Slice, subject: Slice): boolean | undefined {
   const { bytes, end } = pattern;
   if (subject.length === 0) return pattern.length === 0;
   let token = pattern.start;
   let position = subject.start;
-  let afterStar = NO_MATCH;
+  let afterStar = NO_STAR;
   let retryFrom = 0;
   let stars = 0;
+  let rereads = 0;
   while (position < subject.end) {
     if (token < end && bytes[token] === STAR) {
       afterStar = ++token;
@@ -31,9 +41,11 @@ export function matchesGlob(pattern: Slice, subject: Slice): boolean {
       retryFrom = position + 1;
       continue;
     }
-    token = token < end ? matchToken(bytes, token, end, subject.bytes[position++]) : NO_MATCH;
-    if (token !== NO_MATCH) continue;
-    if (afterStar === NO_MATCH) return false;
+    token = token < end ? matchToken(bytes, token, end, subject.bytes[position++]) : ~token;
+    if (token >= 0) continue;
+    if (afterStar === NO_STAR) return false;
+    rereads += ~token - afterStar;
+    if (rereads > FREE_REREADS + subject.length * REREADS_PER_BYTE) return undefined;
     token = afterStar;
     position = retryFrom++;
   }
@@ -41,12 +53,12 @@ export function matchesGlob(pattern: Slice, subject: Slice): boolean {
   return token === end;
 }
 
-/** Returns the offset of the next token. */
+/** Returns the offset of the next token, or its complement if the byte does not match. */
 function matchToken(pattern: Buffer, at: number, end: number, byte: number): number {
   if (pattern[at] === ANY) return at + 1;
   if (pattern[at] === OPEN) return matchClass(pattern, at + 1, end, byte);
   const literal = pattern[at] === ESCAPE && at + 1 < end ? at + 1 : at;
-  return pattern[literal] === byte ? literal + 1 : NO_MATCH;
+  return pattern[literal] === byte ? literal + 1 : ~(literal + 1);
 }
 
 function matchClass(pattern: Buffer, start: number, end: number, byte: number): number {
@@ -63,7 +75,8 @@ function matchClass(pattern: Buffer, start: number, end: number, byte: number): 
       at += 2;
     } else if (pattern[at] === byte) isMember = true;
   }
-  return isMember === isNegated ? NO_MATCH : Math.min(at + 1, end);
+  const next = Math.min(at + 1, end);
+  return isMember === isNegated ? ~next : next;
 }
 
 function signed(byte: number): number {

@@ -157,3 +157,11 @@ export function textOfString(string: string): string {
 export function stringOfText(text: string): string {
   return NOT_ASCII.test(text) ? Buffer.from(text, 'latin1').toString() : text;
 }
+
+/** With spaces for line breaks. A replacement by pattern would take heap for each one, and text can hold millions. */
+export function withoutLineBreaks(text: string): string {
+  if (!text.includes('\n') && !text.includes('\r')) return text;
+  const bytes = Buffer.from(text, 'latin1');
+  for (let at = 0; at < bytes.length; at++) if (bytes[at] === 0x0a || bytes[at] === 0x0d) bytes[at] = 0x20;
+  return bytes.toString('latin1');
+}

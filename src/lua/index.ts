@@ -1,5 +1,5 @@
 /** Lua 5.1, compiled to JavaScript. A host makes an environment, starts a budget, compiles a chunk and calls it. */
-export { compile } from './compiler/compile.ts';
+export { compile, type Compiled } from './compiler/compile.ts';
 export { untilNul } from './library/arguments.ts';
 export { createPcall, tostring } from './library/base.ts';
 export { stringFromBytes } from './library/bytes.ts';
@@ -9,6 +9,7 @@ export { readOnlyTable, returning, specializing } from './runtime/builtins.ts';
 export { first, NO_VALUES } from './runtime/calls.ts';
 export type { Environment } from './runtime/environment.ts';
 export { LimitError, LuaError, settle } from './runtime/errors.ts';
+export { heapCapacityBytes } from './runtime/heap.ts';
 export { textBetween } from './runtime/text.ts';
 export { toNumber } from './runtime/numbers.ts';
 export { toText } from './runtime/operators.ts';

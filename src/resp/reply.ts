@@ -76,6 +76,12 @@ export abstract class Reply {
     this.text(formatDouble(value));
   }
 
+  /** A double whose digits the command has chosen. */
+  doubleText(digits: string): void {
+    if (this.protocol === 2) this.text(digits);
+    else this.double(Number(digits));
+  }
+
   boolean(value: boolean): void {
     this.integer(value ? 1 : 0);
   }

@@ -78,8 +78,12 @@ export class RespReply extends Reply {
   }
 
   override double(value: number): void {
-    if (this.protocol === 2) super.double(value);
-    else this.line(',', formatDouble(value));
+    this.doubleText(formatDouble(value));
+  }
+
+  override doubleText(digits: string): void {
+    if (this.protocol === 2) this.text(digits);
+    else this.line(',', digits);
   }
 
   override boolean(value: boolean): void {

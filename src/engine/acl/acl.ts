@@ -7,7 +7,7 @@ import type { Context } from '../context.ts';
 import { shortened } from '../diagnostics/redaction.ts';
 import type { Engine } from '../engine.ts';
 import { CommandError, failure } from '../errors.ts';
-import { readUsers } from './file.ts';
+import { aclFilePath, readUsers } from './file.ts';
 import { DenialLog, type Incident } from './log.ts';
 import { RuleError, Rules, SPACE_OR_ZERO, UNKNOWN_NAME } from './rules.ts';
 import { Selector, type Denial } from './selector.ts';
@@ -131,7 +131,7 @@ export class Acl {
 
   /** Replaces every user with those in `aclfile`, or throws a CommandError and changes nothing. */
   load(): void {
-    const profiles = readUsers(this.engine.config.settings.aclfile, this.rules);
+    const profiles = readUsers(aclFilePath(this.engine.config.settings), this.rules);
     if (!profiles.has(DEFAULT)) profiles.set(DEFAULT, this.withRequiredPassword(this.openProfile()));
     for (const user of this.users.values()) if (user !== this.defaultUser) this.remove(user);
     for (const [name, profile] of profiles) this.put(name, profile);

@@ -1,9 +1,16 @@
 /** The file that `aclfile` names: a line for each user, as ACL LIST shows them. */
 import { readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { isAbsolute, join } from 'node:path';
 import { stringOfText, textOfString } from '../../bytes/slice.ts';
+import type { Settings } from '../config/directives.ts';
 import { failure } from '../errors.ts';
 import { RuleError, SPACE_OR_ZERO, UNKNOWN_NAME, type Rules } from './rules.ts';
 import type { Profile, User } from './user.ts';
+
+/** A relative path starts at `dir`, where Redis has its working directory. */
+export function aclFilePath({ dir, aclfile }: Settings): string {
+  return isAbsolute(aclfile) ? aclfile : join(dir, aclfile);
+}
 
 function read(path: string): string {
   try {

@@ -114,7 +114,10 @@ export class Selector {
 
   private allowsCommand(command: Command, args: Args): boolean {
     if (this.allowsCommands !== this.exceptions.has(command) || command.has('no_auth')) return true;
-    return args.length > 1 && (this.firstArguments.get(command)?.has(lowerCase(args[1].text())) ?? false);
+    for (const word of args.length > 1 ? (this.firstArguments.get(command) ?? []) : []) {
+      if (word.length === args[1].length && word === lowerCase(args[1].text())) return true;
+    }
+    return false;
   }
 
   private allowsKey(key: Slice, needed: number): boolean {

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { keyword } from '../../bytes/keyword.ts';
-import { writeUsers } from '../acl/file.ts';
+import { aclFilePath, writeUsers } from '../acl/file.ts';
 import type { Context } from '../context.ts';
 import { failure, quoted, wrongArity, wrongSubcommandArity } from '../errors.ts';
 import { integer } from './arguments.ts';
@@ -88,7 +88,7 @@ const log: Handler = (ctx, args, reply) => {
 };
 
 function requireFile({ engine }: Context): string {
-  if (engine.config.settings.aclfile !== '') return engine.config.settings.aclfile;
+  if (engine.config.settings.aclfile !== '') return aclFilePath(engine.config.settings);
   throw failure(
     'This Redis instance is not configured to use an ACL file. You may want to specify users via the ACL SETUSER command and then issue a CONFIG REWRITE (assuming you have a Redis configuration file set) in order to store users in the Redis configuration.',
   );

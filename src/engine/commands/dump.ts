@@ -11,6 +11,7 @@ import { openPayload, sealPayload } from '../persistence/rdb/payload.ts';
 import { readValueInItems, readWholeValue } from '../persistence/rdb/read-value.ts';
 import { restoreUse } from '../persistence/rdb/use.ts';
 import { writeValue } from '../persistence/rdb/write-value.ts';
+import { checkHeapShare } from '../types/heap-share.ts';
 import { exactInteger, integer } from './arguments.ts';
 import { command, GROW, READ, WRITE, type Args, type Family, type Handler } from './command.ts';
 import { toDeadline } from './deadlines.ts';
@@ -89,6 +90,7 @@ const restore: Handler = (ctx, args, reply) => {
   const opened = openPayload(payload);
   if (!opened) throw failure('DUMP payload version or checksum are wrong');
   const draft = readDraft(ctx, opened.body, key);
+  if (draft.box) checkHeapShare(ctx.engine.keyspace);
   const deadline = ttlMs === 0 ? undefined : toDeadline(ctx, ttlMs, isAbsolute ? 'pxat' : 'px', 'restore');
 
   if (deadline !== undefined && deadline <= ctx.nowMs) {

@@ -10,9 +10,10 @@ import { pointOf, type Point } from '../types/geohash.ts';
 import { SortedSetValue } from '../types/sorted-set.ts';
 import { double, integer } from './arguments.ts';
 import { command, GROW, READ, type Args, type Declaration, type Handler } from './command.ts';
+import { checkItemCount, MOST_GATHERED } from './gathering.ts';
 import { parsePoint, parseUnitMeters, replyWithDistance, replyWithPoint } from './geo-words.ts';
 import { keyAt, type KeySpec } from './key-specs.ts';
-import { checkItemCount, lightestFirst } from './ordering.ts';
+import { lightestFirst } from './ordering.ts';
 
 /** Where a command's centre and shape stand: at the start, or among its options. */
 type Form = 'radius' | 'radius-by-member' | 'search';
@@ -160,6 +161,7 @@ function find({ members }: SortedSetValue, query: Query): Place[] {
   const shape = query.shape!;
   const enough = takesAny ? limit : Infinity;
   const places: Place[] = [];
+  let checkedUpTo = MOST_GATHERED;
   const consider = (member: Slice, score: number): void => {
     if (places.length >= enough) return;
     const meters = metersInside(shape, center, pointOf(score));
@@ -170,7 +172,9 @@ function find({ members }: SortedSetValue, query: Query): Place[] {
     let rank = members.countBefore(from, undefined, false);
     for (; rank < end && places.length < enough; rank += BATCH_SIZE) {
       members.forRange(rank, Math.min(end - rank, BATCH_SIZE), false, consider);
+      if (places.length < checkedUpTo) continue;
       checkItemCount(places.length);
+      checkedUpTo = places.length * 2;
     }
   }
   // COUNT without ANY asks for the nearest.

@@ -3,7 +3,6 @@ import { keyword } from '../../bytes/keyword.ts';
 import type { Slice } from '../../bytes/slice.ts';
 import { formatFixed, isNegative } from '../../lua/runtime/numbers.ts';
 import type { Reply } from '../../resp/reply.ts';
-import { RespReply } from '../../resp/resp-reply.ts';
 import { failure } from '../errors.ts';
 import { isOnMap, type Point } from '../types/geohash.ts';
 import { double } from './arguments.ts';
@@ -47,10 +46,7 @@ function replyWithDegrees(reply: Reply, degrees: number): void {
   const digits = fixed(degrees, 17);
   let end = digits.length;
   while (digits[end - 1] === '0') end--;
-  const text = digits.slice(0, digits[end - 1] === '.' ? end - 1 : end);
-  if (reply.protocol === 2) reply.text(text);
-  else if (reply instanceof RespReply) reply.out.text(`,${text}\r\n`);
-  else reply.double(Number(text));
+  reply.doubleText(digits.slice(0, digits[end - 1] === '.' ? end - 1 : end));
 }
 
 export function replyWithPoint(reply: Reply, { longitude, latitude }: Point): void {

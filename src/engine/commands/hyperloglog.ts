@@ -85,7 +85,7 @@ const pfdebug: Handler = (ctx, args, reply) => {
     return reply.text(describeSparse(sketch.body));
   }
   if (action !== 'getreg' && action !== 'todense') {
-    throw failure(`Unknown PFDEBUG subcommand '${quoted(args[1], args[1].length)}'`);
+    throw failure(`Unknown PFDEBUG subcommand '${quoted(args[1])}'`);
   }
   sketch.makeDense();
   if (!wasDense) ctx.changedData();

@@ -46,7 +46,8 @@ export function findKeys({ begin, extent, locate }: KeySpec, args: readonly Slic
   if (locate || begin === 'unknown' || extent === 'unknown') return locate?.(args);
   let first = typeof begin === 'number' ? begin : findKeyword(begin.keyword, begin.from, args) + 1;
   if (first === 0) return [];
-  if (first >= args.length) return undefined;
+  // An open run may be empty, as in PFMERGE with no sources. The command's other keys still need permission.
+  if (first >= args.length) return extent !== 'counted' && extent.last < 0 ? [] : undefined;
 
   let last: number;
   if (extent === 'counted') {

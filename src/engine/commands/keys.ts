@@ -4,10 +4,12 @@ import type { Context } from '../context.ts';
 import { failure, noSuchKey, syntaxError, type CommandError } from '../errors.ts';
 import type { Entry } from '../keyspace/entry.ts';
 import type { Ref } from '../memory/arena.ts';
+import { checkHeapShare } from '../types/heap-share.ts';
 import { command, FAST_READ, FAST_WRITE, GROW, READ, WRITE } from './command.ts';
 import type { Args, Family, Handler } from './command.ts';
 import { databaseAt } from './databases.ts';
 import { expiryCommands } from './expiry.ts';
+import { replyWithFound } from './gathering.ts';
 import { firstKey, keyAt, keysFrom } from './key-specs.ts';
 import { object } from './object.ts';
 import { matcherFor, parseCursor, parseScanOptions, replyWithPage } from './scanning.ts';
@@ -86,6 +88,7 @@ const copy: Handler = (ctx, args, reply) => {
   const source = ctx.db.read(args[1]);
   const target = source && db.claim(args[2]);
   if (!target || (target.exists && !mayOverwrite)) return reply.integer(0);
+  if (source.box) checkHeapShare(db.keyspace);
   overwrite(target, () => target.copyValue(source));
   ctx.changedKey(target, 'copy_to');
   reply.integer(1);
@@ -94,12 +97,14 @@ const copy: Handler = (ctx, args, reply) => {
 const keysMatching: Handler = (ctx, args, reply) => {
   const { db } = ctx;
   const matches = matcherFor(args[1]);
-  const found: Ref[] = [];
-  db.table.forEach((ref) => {
-    if (matches(db.table.nameOf(ref)) && !db.isOverdue(ref)) found.push(ref);
-  });
-  reply.array(found.length);
-  for (const ref of found) reply.bulk(db.table.nameOf(ref));
+  replyWithFound<Ref>(
+    (visit) =>
+      db.table.forEach((ref) => {
+        if (matches(db.table.nameOf(ref)) && !db.isOverdue(ref)) visit(ref);
+      }),
+    (count) => reply.array(count),
+    (ref) => reply.bulk(db.table.nameOf(ref)),
+  );
 };
 
 const scan: Handler = (ctx, args, reply) => {

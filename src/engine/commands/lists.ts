@@ -4,6 +4,7 @@ import { failure, noSuchKey, syntaxError } from '../errors.ts';
 import { ListValue } from '../types/list.ts';
 import { either, integer, integerAtLeast, integerBetween, spanBetween } from './arguments.ts';
 import { command, FAST_READ, GROW, READ, WRITE, type Args, type Family, type Handler } from './command.ts';
+import { replyWithFound } from './gathering.ts';
 import { firstKey } from './key-specs.ts';
 import { listEndCommands } from './list-ends.ts';
 
@@ -92,20 +93,26 @@ function parseSearch(args: Args): { rank: number; count: number | undefined; max
 const lpos: Handler = (ctx, args, reply) => {
   const { rank, count, maxLength } = parseSearch(args);
   const list = ctx.db.forRead(args[1], ListValue);
-  const found: number[] = [];
-  if (list) {
+  const search = (visit: (index: number) => void): void => {
+    if (!list) return;
     const isBackward = rank < 0;
     let index = isBackward ? list.size - 1 : 0;
     let skipped = Math.abs(rank) - 1;
+    let wanted = (count ?? 1) || list.size;
     list.items.walk(index, Math.min(maxLength || list.size, list.size), isBackward, (item) => {
-      if (item.equals(args[2]) && skipped-- <= 0) found.push(index);
+      if (item.equals(args[2]) && skipped-- <= 0) {
+        visit(index);
+        wanted--;
+      }
       index += isBackward ? -1 : 1;
-      return found.length > 0 && found.length === (count ?? 1);
+      return wanted === 0;
     });
-  }
-  if (count !== undefined) reply.array(found.length);
-  else if (found.length === 0) reply.null();
-  for (const index of found) reply.integer(index);
+  };
+  const announce = (found: number): void => {
+    if (count !== undefined) reply.array(found);
+    else if (found === 0) reply.null();
+  };
+  replyWithFound(search, announce, (index) => reply.integer(index));
 };
 
 const reads = firstKey('RO access');

@@ -2,7 +2,6 @@
  * Sorting for SORT and GEOSEARCH. Items are indexes into an array of weights, compared in line, because
  * `Array.sort` spends most of its time calling the comparison.
  */
-import { getHeapStatistics } from 'node:v8';
 
 /** Orders two items of equal weight: negative when the first comes first. */
 export type TieBreak = (left: number, right: number) => number;
@@ -11,15 +10,6 @@ export type TieBreak = (left: number, right: number) => number;
 const SHORT_RUN = 8;
 /** So many are gathered between sorts even for a small limit, to spread the cost of each. */
 const LEAST_BATCH = 32;
-
-/** With its slices, its weight and its places in arrays. */
-const HEAP_BYTES_PER_ITEM = 160;
-const MOST_ITEMS = getHeapStatistics().heap_size_limit / 2 / HEAP_BYTES_PER_ITEM;
-
-/** Items are gathered on the JavaScript heap, so too many are an error, and not the end of the process. */
-export function checkItemCount(count: number): void {
-  if (count > MOST_ITEMS) throw new RangeError('it would not fit in the JavaScript heap');
-}
 
 function precedes(
   left: number,

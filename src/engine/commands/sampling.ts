@@ -1,4 +1,5 @@
 /** What HRANDFIELD, SRANDMEMBER, SPOP and ZRANDMEMBER share. */
+import { hash } from 'node:crypto';
 import { INT64_MAX, type Int64 } from '../../bytes/integer.ts';
 import { keyword } from '../../bytes/keyword.ts';
 import type { Slice } from '../../bytes/slice.ts';
@@ -6,11 +7,14 @@ import { failure, syntaxError } from '../errors.ts';
 import type { Random } from '../memory/random.ts';
 import { exactInteger, integerBetween } from './arguments.ts';
 import type { Args } from './command.ts';
+import { MOST_GATHERED } from './gathering.ts';
 
 /** A negative count makes a reply of any size out of one member, so it has a limit of its own. */
 const MOST_REPEATS = 10_000_000;
 /** Picking from a packed collection walks it, so a small one is listed once instead. */
 const SMALL = 512;
+/** A member this long is remembered by its digest. */
+const DIGEST_BYTES = 64;
 
 type Visitor<Detail> = (member: Slice, detail: Detail) => void;
 
@@ -55,7 +59,7 @@ export function sample<Detail>(
     for (; wanted > 0; wanted--) visit(...listed[random.below(size)]);
   } else if (count < 0 || wanted === 1) {
     for (; wanted > 0; wanted--) population.pick(random, visit);
-  } else if (size <= SMALL || wanted * 8 > size) {
+  } else if (size <= SMALL || wanted * 8 > size || wanted > MOST_GATHERED) {
     // Selection sampling: each member is taken with the chance that fills the sample exactly.
     let unseen = size;
     const consider: Visitor<Detail> = (member, detail) => {
@@ -69,7 +73,8 @@ export function sample<Detail>(
   } else {
     const seen = new Set<string>();
     const consider: Visitor<Detail> = (member, detail) => {
-      if (seen.size < seen.add(member.text()).size) visit(member, detail);
+      const name = member.length < DIGEST_BYTES ? member.text() : hash('sha256', member.view());
+      if (seen.size < seen.add(name).size) visit(member, detail);
     };
     while (seen.size < wanted) population.pick(random, consider);
   }

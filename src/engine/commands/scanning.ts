@@ -1,5 +1,5 @@
 /** What SCAN, HSCAN, SSCAN and ZSCAN share. */
-import { matchesGlob } from '../../bytes/glob.ts';
+import { tryGlob } from '../../bytes/glob.ts';
 import { keyword } from '../../bytes/keyword.ts';
 import type { Slice } from '../../bytes/slice.ts';
 import type { Reply } from '../../resp/reply.ts';
@@ -7,6 +7,7 @@ import { failure, syntaxError } from '../errors.ts';
 import type { Value, ValueType } from '../keyspace/value.ts';
 import { integer } from './arguments.ts';
 import { command, READ, type Args, type Declaration } from './command.ts';
+import { MOST_GATHERED } from './gathering.ts';
 import { firstKey } from './key-specs.ts';
 
 export interface ScanOptions {
@@ -25,7 +26,12 @@ export function parseCursor(arg: Slice): number {
 
 export function matcherFor(pattern: Slice | undefined): (name: Slice) => boolean {
   // A lone star takes the empty name too, which no other pattern does.
-  return !pattern || keyword(pattern) === '*' ? () => true : (name) => matchesGlob(pattern, name);
+  if (!pattern || keyword(pattern) === '*') return () => true;
+  return (name) => {
+    const isMatch = tryGlob(pattern, name);
+    if (isMatch === undefined) throw failure('the pattern is too costly to match');
+    return isMatch;
+  };
 }
 
 export function parseScanOptions(args: Args, from: number, takesType: boolean): ScanOptions {
@@ -40,7 +46,7 @@ export function parseScanOptions(args: Args, from: number, takesType: boolean): 
     else throw syntaxError();
     if (count < 1) throw syntaxError();
   }
-  return { count, type, matches: matcherFor(pattern) };
+  return { count: Math.min(count, MOST_GATHERED), type, matches: matcherFor(pattern) };
 }
 
 export function replyWithPage(reply: Reply, cursor: number, found: readonly Slice[]): void {

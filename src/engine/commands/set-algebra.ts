@@ -5,6 +5,7 @@ import { failure, syntaxError } from '../errors.ts';
 import { SetValue } from '../types/set.ts';
 import { integerAtLeast } from './arguments.ts';
 import { command, GROW, READ, type Args, type Declaration, type Handler } from './command.ts';
+import { replyWithFound } from './gathering.ts';
 import { countedKeys, keyAt, keysFrom, type KeyUse } from './key-specs.ts';
 
 const SCAN_STEP = 256;
@@ -67,10 +68,12 @@ function build(ctx: Context, operation: Operation, keys: Args): SetValue {
 }
 
 const sinter: Handler = (ctx, args, reply) => {
-  const members: Slice[] = [];
-  intersect(readSets(ctx, args.slice(1)), (member) => members.push(member));
-  reply.set(members.length);
-  for (const member of members) reply.bulk(member);
+  const sets = readSets(ctx, args.slice(1));
+  replyWithFound<Slice>(
+    (visit) => intersect(sets, visit),
+    (count) => reply.set(count),
+    (member) => reply.bulk(member),
+  );
 };
 
 function showing(operation: Operation): Handler {

@@ -1,13 +1,18 @@
 import type { Slice } from '../../bytes/slice.ts';
+import type { Reply } from '../../resp/reply.ts';
+import type { Context } from '../context.ts';
 import { syntaxError } from '../errors.ts';
 import { open } from '../keyspace/database.ts';
 import { SetValue } from '../types/set.ts';
 import { nonNegative } from './arguments.ts';
 import { command, FAST_GROW, FAST_READ, FAST_WRITE, READ, type Family, type Handler } from './command.ts';
+import { MOST_GATHERED } from './gathering.ts';
 import { firstKey, keyAt } from './key-specs.ts';
 import { parseSampleSize, sample, sampleSize } from './sampling.ts';
 import { scanCommand } from './scanning.ts';
 import { setAlgebraCommands } from './set-algebra.ts';
+
+const REMOVAL_BATCH = 1024;
 
 const sadd: Handler = (ctx, args, reply) => {
   const set = ctx.db.forFilling(args[1], SetValue);
@@ -47,6 +52,26 @@ const smove: Handler = (ctx, args, reply) => {
   reply.integer(1);
 };
 
+function removeAll(ctx: Context, set: SetValue, members: readonly Slice[]): void {
+  ctx.propagateAll(['SREM', set.entry.key, ...members]);
+  for (const member of members) set.members.delete(member);
+}
+
+/** The members wait in a draft until the whole reply is written, so that one which is too large loses none. */
+function popMany(ctx: Context, set: SetValue, count: number, reply: Reply): void {
+  const popped = ctx.draft(SetValue);
+  sample(set.members, ctx.engine.random, count, (member) => {
+    reply.bulk(member);
+    popped.add(member);
+  });
+  let cursor = 0;
+  do {
+    const batch: Slice[] = [];
+    cursor = popped.members.scan(cursor, REMOVAL_BATCH, (member) => batch.push(member));
+    if (batch.length > 0) removeAll(ctx, set, batch);
+  } while (cursor !== 0);
+}
+
 const spop: Handler = (ctx, args, reply) => {
   if (args.length > 3) throw syntaxError();
   const count = args.length === 3 ? nonNegative(args[2]) : undefined;
@@ -55,13 +80,15 @@ const spop: Handler = (ctx, args, reply) => {
   else if (!set) reply.null();
   if (!set || count === 0) return;
 
-  const popped: Slice[] = [];
-  sample(set.members, ctx.engine.random, count ?? 1, (member) => {
-    reply.bulk(member);
-    popped.push(set.keep(member));
-  });
-  ctx.propagateAll(['SREM', args[1], ...popped]);
-  for (const member of popped) set.members.delete(member);
+  if (Math.min(count ?? 1, set.size) > MOST_GATHERED) popMany(ctx, set, count!, reply);
+  else {
+    const popped: Slice[] = [];
+    sample(set.members, ctx.engine.random, count ?? 1, (member) => {
+      reply.bulk(member);
+      popped.push(set.keep(member));
+    });
+    removeAll(ctx, set, popped);
+  }
   ctx.changed(set, 'spop');
 };
 

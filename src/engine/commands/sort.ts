@@ -9,8 +9,9 @@ import { SetValue } from '../types/set.ts';
 import { SortedSetValue } from '../types/sorted-set.ts';
 import { integer } from './arguments.ts';
 import { command, GROW, READ, type Args, type Family, type Handler } from './command.ts';
+import { checkItemCount } from './gathering.ts';
 import { keyAt, type KeySpec } from './key-specs.ts';
-import { checkItemCount, lightestFirst } from './ordering.ts';
+import { lightestFirst } from './ordering.ts';
 import { SortPattern } from './sort-pattern.ts';
 
 interface SortOptions {

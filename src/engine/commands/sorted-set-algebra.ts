@@ -13,6 +13,8 @@ import { countedKeys, keyAt } from './key-specs.ts';
 import { memberWriter } from './sorted-set-ranges.ts';
 
 const SCAN_STEP = 256;
+/** Copying a member costs about as much as so many lookups. */
+const COPY_COST = 16;
 
 interface Source {
   readonly size: number;
@@ -137,9 +139,14 @@ const OPERATIONS = {
   },
 
   zdiff({ sources: [first, ...others] }: Request, result: SortedSetValue): void {
+    // Against many small sets, it is cheaper to take their members out of a copy.
+    const isCopied =
+      first.size * (others.length - COPY_COST) > others.reduce((sum, { size }) => sum + size, 0);
     walk(first, (member, score) => {
-      if (others.every((other) => other.scoreOf(member) === undefined)) result.setExactly(member, score);
+      if (isCopied || others.every((other) => other.scoreOf(member) === undefined))
+        result.setExactly(member, score);
     });
+    if (isCopied) for (const other of others) walk(other, (member) => void result.members.delete(member));
   },
 };
 

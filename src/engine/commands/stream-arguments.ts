@@ -4,6 +4,8 @@ import { Slice } from '../../bytes/slice.ts';
 import { failure, quoted } from '../errors.ts';
 import { ID_SEPARATOR, StreamId, toUint64, UINT64_MAX, type Uint64 } from '../memory/stream-id.ts';
 
+const LONGEST_NAME_SHOWN = 64 * 1024;
+
 const LONGEST_ID_TEXT = 127;
 const ZERO = 0x30;
 /** What C's `strtoull` takes, and so what Redis does. */
@@ -75,5 +77,5 @@ export function rangeEnd(arg: Slice): StreamId {
 
 /** A name in an error message, where Redis gives the whole of it. */
 export function named(word: Slice): string {
-  return `'${quoted(word, word.length)}'`;
+  return `'${quoted(word, LONGEST_NAME_SHOWN)}'`;
 }

@@ -7,6 +7,7 @@ import { open } from '../keyspace/database.ts';
 import type { Entry } from '../keyspace/entry.ts';
 import type { Consumer, Group } from '../memory/stream-group.ts';
 import type { StreamId } from '../memory/stream-id.ts';
+import { checkHeapShare } from '../types/heap-share.ts';
 import { advance } from '../types/stream-progress.ts';
 import { StreamValue } from '../types/stream.ts';
 import { named } from './stream-arguments.ts';
@@ -57,6 +58,7 @@ export class Consumption {
     const text = name.text();
     let consumer = group.consumer(text);
     if (!consumer) {
+      checkHeapShare(ctx.engine.keyspace);
       consumer = group.addConsumer(text, ctx.nowMs);
       ctx.changed(stream, 'xgroup-createconsumer');
       ctx.propagateAs('XGROUP', 'CREATECONSUMER', stream.entry.key, group.name, name);

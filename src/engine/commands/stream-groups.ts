@@ -4,6 +4,7 @@ import { keyword } from '../../bytes/keyword.ts';
 import type { Context } from '../context.ts';
 import { CommandError, failure, wrongSubcommandArity } from '../errors.ts';
 import { StreamId } from '../memory/stream-id.ts';
+import { checkHeapShare } from '../types/heap-share.ts';
 import { StreamValue } from '../types/stream.ts';
 import { exactInteger } from './arguments.ts';
 import { command, container, GROW, WRITE, type Args, type Declaration, type Handler } from './command.ts';
@@ -46,6 +47,7 @@ const create: Handler = (ctx, args, reply) => {
   const id = isSymbol(args[4], '$') ? (existing?.data.lastId ?? StreamId.MIN) : exactId(args[4]);
   const name = args[3].text();
   if (existing?.data.group(name)) throw new CommandError('BUSYGROUP Consumer Group name already exists');
+  checkHeapShare(ctx.engine.keyspace);
   const stream = existing ?? ctx.db.forFilling(args[2], StreamValue);
   stream.data.addGroup(name, id, entriesRead);
   if (!existing) ctx.changed(stream, 'mkstream');

@@ -11,6 +11,7 @@ import { StreamId } from '../memory/stream-id.ts';
 import { increased, StreamValue } from '../types/stream.ts';
 import { exactInteger, integer } from './arguments.ts';
 import { command, FAST_WRITE, READ, type Args, type Declaration, type Handler } from './command.ts';
+import { MOST_GATHERED, replyWithFound } from './gathering.ts';
 import { firstKey } from './key-specs.ts';
 import { exactId, named, parseId, rangeEnd, rangeStart } from './stream-arguments.ts';
 import { claimAsRead, Consumption, noKeyOrGroup } from './stream-consumption.ts';
@@ -67,19 +68,26 @@ const xpending: Handler = (ctx, args, reply) => {
   const ownerName = args.at(rangeAt + 3);
   const owner = ownerName && group.consumer(ownerName.text());
   if (ownerName && !owner) return reply.array(0);
-  const found: Delivery[] = [];
-  for (const delivery of group.pending(start, owner)) {
-    if (found.length >= most || end.isBefore(delivery.id)) break;
-    if (hasIdled(ctx, delivery, leastIdleMs)) found.push(delivery);
-  }
-  reply.array(found.length);
-  for (const { id, consumer, deliveredAtMs, deliveryCount } of found) {
-    reply.array(4);
-    reply.bulk(id.slice());
-    reply.text(consumer.name);
-    reply.integer(Math.max(ctx.nowMs - deliveredAtMs, 0));
-    reply.integer(deliveryCount);
-  }
+  const search = (visit: (delivery: Delivery) => void): void => {
+    let wanted = most;
+    for (const delivery of group.pending(start, owner)) {
+      if (wanted <= 0 || end.isBefore(delivery.id)) break;
+      if (!hasIdled(ctx, delivery, leastIdleMs)) continue;
+      visit(delivery);
+      wanted--;
+    }
+  };
+  replyWithFound(
+    search,
+    (count) => reply.array(count),
+    ({ id, consumer, deliveredAtMs, deliveryCount }) => {
+      reply.array(4);
+      reply.bulk(id.slice());
+      reply.text(consumer.name);
+      reply.integer(Math.max(ctx.nowMs - deliveredAtMs, 0));
+      reply.integer(deliveryCount);
+    },
+  );
 };
 
 interface ClaimOptions {
@@ -169,7 +177,7 @@ const xautoclaim: Handler = (ctx, args, reply) => {
     else if (word === 'count' && index + 1 < args.length) {
       const count = exactInteger(args[++index], 'COUNT must be > 0');
       if (count < 1 || count >= AUTOCLAIM_COUNT_LIMIT) throw failure('COUNT must be > 0');
-      most = Number(count);
+      most = Math.min(Number(count), MOST_GATHERED);
     } else throw syntaxError();
   }
   const consumption = Consumption.open(ctx, entry, args[2]);

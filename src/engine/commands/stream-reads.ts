@@ -10,6 +10,7 @@ import { StreamId } from '../memory/stream-id.ts';
 import { increased, StreamValue } from '../types/stream.ts';
 import { integer, wholeTimeoutMs } from './arguments.ts';
 import { command, READ, WRITE, type Args, type Declaration, type Handler } from './command.ts';
+import { MOST_GATHERED } from './gathering.ts';
 import type { KeySpec } from './key-specs.ts';
 import { exactId, isSymbol } from './stream-arguments.ts';
 import { claimAsRead, Consumption } from './stream-consumption.ts';
@@ -172,7 +173,9 @@ function deliverAgain(
 
 const xreadgroup: Handler = (ctx, args, reply) => {
   const request = readRequest(ctx, args, true);
-  const { keys, idsAt, groupAt, most, waitMs } = request;
+  const { keys, idsAt, groupAt, waitMs } = request;
+  // What is left over waits for the next call.
+  const most = (request.most = Math.min(request.most, Math.ceil(MOST_GATHERED / keys.length)));
   const sources = keys.map((key, index) => {
     const entry = claimAsRead(ctx, key);
     const consumption = Consumption.open(ctx, entry, args[groupAt], ' in XREADGROUP with GROUP option');

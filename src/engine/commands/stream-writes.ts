@@ -8,6 +8,7 @@ import type { Word } from '../journal.ts';
 import { open } from '../keyspace/database.ts';
 import { LARGEST_NODE_BYTES, totalLength, type Trim } from '../memory/stream-entries.ts';
 import { ID_SEPARATOR, StreamId, type Uint64 } from '../memory/stream-id.ts';
+import { checkHeapShare } from '../types/heap-share.ts';
 import { StreamValue } from '../types/stream.ts';
 import { exactInteger, integer } from './arguments.ts';
 import {
@@ -121,6 +122,7 @@ const xadd: Handler = (ctx, args, reply) => {
   if (!existing && !mayCreate) return reply.null();
   const id = chooseId(ctx, existing?.data.lastId ?? StreamId.MIN, wantedId);
   if (totalLength(args, fieldsAt) > LARGEST_NODE_BYTES) throw failure('Elements are too large to be stored');
+  if (!existing) checkHeapShare(ctx.engine.keyspace);
   const stream = existing ?? ctx.db.create(entry, StreamValue, false);
   try {
     stream.append(id, args, fieldsAt);

@@ -99,6 +99,8 @@ export class Arena {
   usedBytes = 0;
   /** The bytes of indexes that belong to this data and are kept outside its pages. */
   sideBytes = 0;
+  /** The part of `sideBytes` that is on the JavaScript heap. */
+  objectBytes = 0;
   /** The bytes of all pages. */
   heldBytes = 0;
   private readonly pages: Page[] = [NO_PAGE];
@@ -106,6 +108,12 @@ export class Arena {
   private readonly classes: (SizeClass | undefined)[] = Array.from({
     length: classOf(LARGEST_ALLOCATION) + 1,
   });
+
+  /** Counts JavaScript objects that belong to this data as they come or, with a negative size, go. */
+  countObjects(bytes: number): void {
+    this.sideBytes += bytes;
+    this.objectBytes += bytes;
+  }
 
   pageOf(ref: Ref): Page {
     return this.pages[ref >>> SLOT_BITS];

@@ -7,6 +7,7 @@ import type { ItemVisitor, Sequence } from './sequence.ts';
 /** Small enough that moving a chunk's bytes for a push at its head costs next to nothing. */
 const CHUNK_BYTES = 4096 - COUNT_SIZE;
 const CHUNKS_PER_STEP = 1024;
+const CHUNK_OBJECT_BYTES = 192;
 
 class Chunk {
   readonly block: Block;
@@ -187,6 +188,7 @@ export class ChunkedList implements Sequence, Box {
     const next = previous ? previous.next : this.head;
     this.join(previous, chunk);
     this.join(chunk, next);
+    this.arena.countObjects(CHUNK_OBJECT_BYTES);
     this.account(chunk, chunk.items.size, chunk.items.itemBytes, chunk.block.byteSize);
   }
 
@@ -194,6 +196,7 @@ export class ChunkedList implements Sequence, Box {
   private unlink(chunk: Chunk): void {
     this.join(chunk.previous, chunk.next);
     this.account(chunk, 0, 0, 0);
+    this.arena.countObjects(-CHUNK_OBJECT_BYTES);
     chunk.block.free();
   }
 

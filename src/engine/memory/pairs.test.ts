@@ -71,12 +71,12 @@ describe('a pair table', () => {
         const next = (): [string, string] => [someText(random, 20_000), someText(random, 100)];
         expect(churn(random, pairs, model, 50_000, setPercent, next)).toBe(0);
         compact(arena, pairs);
-        expect(contents(pairs).sort().join()).toBe([...model].sort().join());
+        expect(contents(pairs).map(String).sort().join()).toBe([...model].map(String).sort().join());
         expect(pairs.byteSize).toBe(arena.usedBytes);
       }
       const copy = pairs.clone();
       release(pairs);
-      expect(contents(copy).sort().join()).toBe([...model].sort().join());
+      expect(contents(copy).map(String).sort().join()).toBe([...model].map(String).sort().join());
       release(copy);
       expect(arena.usedBytes).toBe(0);
     });

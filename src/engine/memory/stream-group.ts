@@ -14,7 +14,7 @@ const COUNT_OFFSET = 8;
 const CONSUMER_OFFSET = 16;
 const CONSUMER_SIZE = 4;
 /** What the JavaScript objects of a group or a consumer take besides its name. */
-const OVERHEAD_BYTES = 384;
+const OVERHEAD_BYTES = 640;
 const CONSUMERS_PER_STEP = 256;
 
 /** An entry that was delivered and is not yet acknowledged. The time and the count are not negative. */
@@ -218,6 +218,6 @@ export class Group {
 
   private account(bytes: number): void {
     this.sideBytes += bytes;
-    this.arena.sideBytes += bytes;
+    this.arena.countObjects(bytes);
   }
 }

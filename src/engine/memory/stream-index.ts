@@ -106,7 +106,7 @@ export class PieceIndex<Item extends Piece<Item>> {
   private account(piece: Item, sign: 1 | -1): void {
     this.count += sign;
     this.byteSize += sign * (piece.block.byteSize + PIECE_OVERHEAD_BYTES);
-    this.arena.sideBytes += sign * PIECE_OVERHEAD_BYTES;
+    this.arena.countObjects(sign * PIECE_OVERHEAD_BYTES);
   }
 
   private join(left: Item | undefined, right: Item | undefined): void {

@@ -8,9 +8,9 @@ import { CallSite, numberWord } from './call-site.ts';
 import type { DeclaredKeys } from './declared-keys.ts';
 import { countedError, LuaReply, tagged } from './lua-reply.ts';
 
-/** The fuel that a command burns. One that may be slow burns enough for the clock to be read every few calls. */
-const QUICK_CALL_COST = 128;
-const SLOW_CALL_COST = 4096;
+/** The fuel that a command burns. Even a quick one may move a huge value, so the clock is read every few dozen calls. */
+const QUICK_CALL_COST = 1024;
+const SLOW_CALL_COST = 8192;
 const SCRATCH_BYTES = 16 * 1024;
 
 /** For a call of which nothing is known beforehand. */

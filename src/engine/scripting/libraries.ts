@@ -47,7 +47,7 @@ export class Libraries {
   private readonly runner: Runner;
   private readonly logger: Logger;
   private environment: Environment | undefined = undefined;
-  private loading: Library | undefined = undefined;
+  private loading: { functions: Library['functions']; keepsData: boolean } | undefined = undefined;
 
   constructor(runner: Runner, logger: Logger) {
     this.runner = runner;
@@ -130,7 +130,7 @@ export class Libraries {
     const slot = environment.slotOf('redis')!;
     const runningApi = entries[slot];
     entries[slot] = loadingApi;
-    this.loading = library;
+    this.loading = { functions: library.functions, keepsData: main.mayKeepValues };
     startBudget(runner.limits(true, timeMs));
     try {
       main();
@@ -145,7 +145,7 @@ export class Libraries {
 
   private register(args: LuaValue[]): readonly LuaValue[] {
     if (!this.loading) throw apiError('redis.register_function can only be called on FUNCTION LOAD command');
-    const registered = readRegistration(args);
+    const registered = readRegistration(args, this.loading.keepsData);
     const key = registered.name.toLowerCase();
     if (this.loading.functions.has(key)) throw apiError('Function already exists in the library');
     this.loading.functions.set(key, registered);

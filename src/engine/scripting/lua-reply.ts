@@ -1,5 +1,5 @@
 import type { Int64 } from '../../bytes/integer.ts';
-import type { Slice } from '../../bytes/slice.ts';
+import { withoutLineBreaks, type Slice } from '../../bytes/slice.ts';
 import { LuaTable, reserve, stringFromBytes, type LuaValue } from '../../lua/index.ts';
 import { Reply } from '../../resp/reply.ts';
 import { failure } from '../errors.ts';
@@ -66,7 +66,7 @@ export class LuaReply extends Reply {
 
   error(text: string): void {
     this.isError ||= !this.open;
-    this.add(countedError(text.replace(/[\r\n]/g, ' ')), 0);
+    this.add(countedError(withoutLineBreaks(text)), 0);
   }
 
   integer(value: Int64): void {

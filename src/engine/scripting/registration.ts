@@ -83,11 +83,11 @@ function readPositional([name, callback]: LuaValue[]): Registration {
   };
 }
 
-export function readRegistration(args: LuaValue[]): LibraryFunction {
+export function readRegistration(args: LuaValue[], keepsData: boolean): LibraryFunction {
   if (args.length < 1 || args.length > 2)
     throw apiError('wrong number of arguments to redis.register_function');
   const { name, flags, run, description } = args.length === 1 ? readNamed(args[0]) : readPositional(args);
   if (!isValidName(name)) throw apiError(BAD_NAME);
   // A Lua function takes its `this` for a count of tail calls, so it must not be called as a method.
-  return { name, flags, keepsData: true, run: (keys, values) => run(keys, values), description };
+  return { name, flags, keepsData, run: (keys, values) => run(keys, values), description };
 }

@@ -1,4 +1,5 @@
 import { INT64_MIN, type Int64 } from '../../bytes/integer.ts';
+import { withoutLineBreaks } from '../../bytes/slice.ts';
 import { LimitError, LuaTable, spend, untilNul, type LuaValue } from '../../lua/index.ts';
 import type { Protocol, Reply } from '../../resp/reply.ts';
 import type { Stats } from '../stats.ts';
@@ -15,8 +16,7 @@ function toInteger(value: number): Int64 {
 }
 
 export function oneLine(text: string): string {
-  const line = untilNul(text);
-  return line.includes('\n') || line.includes('\r') ? line.replace(/[\r\n]/g, ' ') : line;
+  return withoutLineBreaks(untilNul(text));
 }
 
 /** Writes what a script returned, or the error that it raised, as a reply. It runs no Lua code. */

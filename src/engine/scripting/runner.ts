@@ -7,9 +7,9 @@ import {
   stringFromBytes,
   textBetween,
   tostring,
+  type Compiled,
   type Limits,
   type LuaError,
-  type LuaFunction,
   type LuaValue,
   type Results,
 } from '../../lua/index.ts';
@@ -28,7 +28,7 @@ export interface Program {
   /** What its errors call it: a script's SHA-1, or a function's name. */
   readonly name: string;
   readonly flags: readonly ScriptFlag[] | undefined;
-  /** A function can keep values from one call to the next, in its library's locals. */
+  /** Whether it might keep values from one call to the next, as a function can in its library's locals. */
   readonly keepsData: boolean;
   readonly run: (keys: LuaTable, args: LuaTable) => Results;
 }
@@ -86,7 +86,7 @@ export class Runner {
   }
 
   /** Runs `build` under a budget. `complaint` goes in front of the message if the source is not valid. */
-  compile(complaint: string, keepsData: boolean, build: () => LuaFunction): LuaFunction {
+  compile(complaint: string, keepsData: boolean, build: () => Compiled): Compiled {
     startBudget(this.limits(keepsData, COMPILE_TIME_MS));
     try {
       return build();

@@ -3,6 +3,7 @@ import type { Logger } from '../../core/backend.ts';
 import {
   compile,
   createEnvironment,
+  heapCapacityBytes,
   type Environment,
   type LuaTable,
   type Results,
@@ -11,26 +12,44 @@ import { readScriptHeader } from './header.ts';
 import { createRedisTable, pcall, refuseMissingGlobal, sha1 } from './redis-api.ts';
 import { sourceText, type Program, type Runner } from './runner.ts';
 
-/** Of the scripts that only EVAL has sent, so many are kept, and no more than this much source. */
+/** Of the scripts that only EVAL has sent, so many are kept, with no more than this much source and heap. */
 const MOST_PASSING_SCRIPTS = 500;
 const MOST_PASSING_BYTES = 8 * 2 ** 20;
+const MOST_PASSING_HEAP_BYTES = heapCapacityBytes() / 16;
 
 interface Script extends Program {
   readonly sha: Slice;
   readonly sourceBytes: number;
+  /** Compiled, a script can be fifty times the size of its source. */
+  readonly heapBytes: number;
   /** Whether it has been asked for since eviction last looked at it. */
   isWanted: boolean;
 }
 
+/** What some scripts take together. */
+class Tally {
+  sourceBytes = 0;
+  private heapBytes = 0;
+
+  get isLarge(): boolean {
+    return this.sourceBytes > MOST_PASSING_BYTES || this.heapBytes > MOST_PASSING_HEAP_BYTES;
+  }
+
+  count(script: Script, sign: 1 | -1): void {
+    this.sourceBytes += sign * script.sourceBytes;
+    this.heapBytes += sign * script.heapBytes;
+  }
+}
+
 /** Compiled scripts by their SHA-1. One that SCRIPT LOAD sent stays until SCRIPT FLUSH. */
 export class ScriptCache {
-  sourceBytes = 0;
+  private readonly held = new Tally();
   private readonly runner: Runner;
   private readonly logger: Logger;
   private readonly scripts = new Map<string, Script>();
   /** The scripts that may be evicted, oldest first. */
   private readonly passing = new Set<Script>();
-  private passingBytes = 0;
+  private readonly passingTally = new Tally();
   private latest: Script | undefined = undefined;
   private environment: Environment | undefined = undefined;
 
@@ -41,6 +60,10 @@ export class ScriptCache {
 
   get size(): number {
     return this.scripts.size;
+  }
+
+  get sourceBytes(): number {
+    return this.held.sourceBytes;
   }
 
   has(sha: Slice): boolean {
@@ -62,9 +85,9 @@ export class ScriptCache {
       script = this.compile(name, source, isPinned);
       if (!isPinned) this.admit(script);
       this.scripts.set(name, script);
-      this.sourceBytes += script.sourceBytes;
+      this.held.count(script, 1);
     }
-    if (isPinned && this.passing.delete(script)) this.passingBytes -= script.sourceBytes;
+    if (isPinned && this.passing.delete(script)) this.passingTally.count(script, -1);
     return script;
   }
 
@@ -75,8 +98,7 @@ export class ScriptCache {
     ));
     const { flags, body } = readScriptHeader(sourceText(source));
     // A host that is short of heap for its own reasons can still load the few scripts that it lives on.
-    const isPilingUp =
-      isPinned && (this.size > MOST_PASSING_SCRIPTS || this.sourceBytes > MOST_PASSING_BYTES);
+    const isPilingUp = isPinned && (this.size > MOST_PASSING_SCRIPTS || this.held.isLarge);
     const main = this.runner.compile('Error compiling script (new function)', isPilingUp, () =>
       compile(body, '@user_script', environment),
     );
@@ -98,23 +120,24 @@ export class ScriptCache {
       run,
       sha: Slice.fromText(name),
       sourceBytes: source.length,
+      heapBytes: main.heapBytes,
       isWanted: false,
     };
   }
 
   /** Makes room by evicting the oldest scripts, but sends one that is still in use to the back instead. */
   private admit(script: Script): void {
-    this.passingBytes += script.sourceBytes;
+    this.passingTally.count(script, 1);
     for (const old of this.passing) {
-      if (this.passing.size < MOST_PASSING_SCRIPTS && this.passingBytes <= MOST_PASSING_BYTES) break;
+      if (this.passing.size < MOST_PASSING_SCRIPTS && !this.passingTally.isLarge) break;
       this.passing.delete(old);
       if (old.isWanted) {
         old.isWanted = false;
         this.passing.add(old);
       } else {
         this.scripts.delete(old.name);
-        this.passingBytes -= old.sourceBytes;
-        this.sourceBytes -= old.sourceBytes;
+        this.passingTally.count(old, -1);
+        this.held.count(old, -1);
         this.latest = undefined;
       }
     }

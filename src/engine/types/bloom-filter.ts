@@ -7,7 +7,7 @@
  * The layers' sizes follow from the header, by `bloomLayers`. Bits are numbered as SETBIT numbers them.
  */
 import type { Slice } from '../../bytes/slice.ts';
-import type { Hash64 } from '../../core/bloom-hash.ts';
+import type { Hash64 } from '../../core/murmur64.ts';
 import {
   bloomHash,
   bloomLayers,

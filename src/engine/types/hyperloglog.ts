@@ -7,7 +7,7 @@
  */
 import { toInt64, type Int64 } from '../../bytes/integer.ts';
 import { copyBytes, Slice } from '../../bytes/slice.ts';
-import { murmur64 } from '../../core/bloom-hash.ts';
+import { murmur64 } from '../../core/murmur64.ts';
 import { CommandError } from '../errors.ts';
 import type { Entry } from '../keyspace/entry.ts';
 import { estimate, RANK_BITS } from './hyperloglog-estimate.ts';

@@ -1,12 +1,24 @@
 import type { Environment } from '../runtime/environment.ts';
 import { LuaError, type ChunkInfo } from '../runtime/errors.ts';
 import type { LuaFunction } from '../runtime/table.ts';
+import { mayKeepValues } from '../syntax/lasting-state.ts';
 import { parse } from '../syntax/parser.ts';
 import { StatementWriter } from './statements.ts';
 import { RUNTIME, Unit } from './unit.ts';
 
 type Factory = (runtime: typeof RUNTIME, constants: unknown[], chunk: ChunkInfo) => LuaFunction;
 
+/** A compiled chunk: its main function, and what a host that keeps it needs to know. */
+export type Compiled = LuaFunction & {
+  /** About what it takes on the heap. */
+  readonly heapBytes: number;
+  /** Whether its functions might keep values from one call to the next. */
+  readonly mayKeepValues: boolean;
+};
+
+/** For each byte of generated source, with its bytecode, and for each site. */
+const HEAP_BYTES_PER_BYTE = 4;
+const HEAP_BYTES_PER_SITE = 160;
 const RUNTIME_LABEL_BYTES = 60;
 const SYNTAX_LABEL_BYTES = 80;
 
@@ -29,7 +41,7 @@ export function compile(
   name: string,
   environment: Environment,
   topLevel = environment.globals,
-): LuaFunction {
+): Compiled {
   const syntaxLabel = labelOf(name, SYNTAX_LABEL_BYTES);
   try {
     const main = parse(source, syntaxLabel);
@@ -42,7 +54,10 @@ export function compile(
     // oxlint-disable-next-line typescript/no-implied-eval -- see unit.ts for what this source can hold
     const factory = new Function('runtime', 'constants', 'chunk', body) as Factory;
     const chunk = { source: name, label: labelOf(name, RUNTIME_LABEL_BYTES), sites: unit.sites };
-    return factory(RUNTIME, [...unit.constants.keys()], chunk);
+    return Object.assign(factory(RUNTIME, [...unit.constants.keys()], chunk), {
+      heapBytes: source.length + body.length * HEAP_BYTES_PER_BYTE + unit.sites.length * HEAP_BYTES_PER_SITE,
+      mayKeepValues: mayKeepValues(main.node),
+    });
   } catch (thrown) {
     if (thrown instanceof RangeError)
       throw new LuaError(`${syntaxLabel}:1: chunk has too many syntax levels`, 0);

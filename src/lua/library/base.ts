@@ -70,6 +70,7 @@ function parseUnsigned(text: string, radix: number): number | undefined {
   if (!match) return undefined;
   let value = 0n;
   for (const char of radix === 16 ? match[2].replace(/^0x(?=.)/i, '') : match[2]) {
+    spend(4);
     const digit = parseInt(char, radix);
     if (Number.isNaN(digit)) return undefined;
     if (value < 2n ** 64n) value = value * BigInt(radix) + BigInt(digit);

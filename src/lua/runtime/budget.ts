@@ -102,13 +102,16 @@ function checkHeap(comingBytes: number): void {
   const safeHeap = heapCapacityBytes() * SAFE_HEAP_SHARE;
   heapAtStart ||= used;
   isHeapFull &&= used > safeHeap;
-  if (used + comingBytes <= Math.max(heapToCollectAt, heapAtStart + allowance(safeHeap))) return;
+  const granted = allowance(safeHeap);
+  const mostUsed = Math.max(heapToCollectAt, heapAtStart + granted) - comingBytes;
+  if (used <= mostUsed) return;
 
+  // Most garbage is young, and goes in a millisecond. A full collection stops the host for as long as its heap is large.
+  collectGarbage('new');
+  if (granted > 0 && heapUsedBytes() <= mostUsed - granted / 8) return;
   const startedAtMs = performance.now();
   // V8 aborts the process when full collections follow each other closely and free little.
-  if (isHeapFull && startedAtMs < nextCollectionAtMs) {
-    collectGarbage('new');
-  } else {
+  if (!isHeapFull || startedAtMs >= nextCollectionAtMs) {
     collectGarbage('all');
     nextCollectionAtMs = startedAtMs + 10 * (performance.now() - startedAtMs);
   }
