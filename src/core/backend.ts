@@ -73,7 +73,7 @@ export interface Network {
     use: (primary: Primary) => Promise<Result>,
   ): Promise<Result>;
   primaries(): Promise<Primary[]>;
-  /** Whether the slot's primary is unknown, unreachable or has stopped answering. */
+  /** Whether the slot's primary is unknown, unreachable, silent or turning everything away. */
   isAway(slot: number): boolean;
   /** Gives the function that stops the listener. */
   watch(listener: (event: ConnectionEvent) => void): () => void;

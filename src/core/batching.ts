@@ -195,7 +195,11 @@ export class Batcher {
     if (this.#usual) this.#send(0);
     if (this.#building.size === 0) return;
     const isBusy = this.#isCluster && this.#unsettled > BUSY_CALLS;
-    for (const group of this.#building.keys()) if (!isBusy || !this.#lastSent.has(group)) this.#send(group);
+    for (const [group, { startedAtMs }] of this.#building) {
+      const ahead = isBusy ? this.#lastSent.get(group) : undefined;
+      // Behind a younger batch it could miss its deadline.
+      if (!ahead || ahead.startedAtMs > startedAtMs) this.#send(group);
+    }
   }
 
   #send(group: number): void {

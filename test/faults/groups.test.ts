@@ -1,6 +1,7 @@
 // Failovers and moving slots. REDSTART_FUZZ_ROUNDS repeats them.
 
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { slotOf } from '../../src/backends/redis/slots.ts';
 import type { ConnectionEvent } from '../../src/index.ts';
 import { openForTest } from '../support/backends.ts';
 import { failureOf, freeze } from '../support/faults.ts';
@@ -141,6 +142,7 @@ describe.skipIf(!hasGroup('cluster'))('while a Cluster moves slots', () => {
     const held = await lock.acquire();
     const lockMoving = await startMovingSlot(group, lock.key);
     expect(await Promise.all([lock.release(held), lock.acquire({ token: 'next' })])).toEqual([1, 'next']);
+    expect(await lockMoving.target.call('CLUSTER', 'COUNTKEYSINSLOT', slotOf(lock.key))).toBe(1);
     await lockMoving.finish();
 
     const load = startLoad(store, 20_000);

@@ -99,6 +99,27 @@ describe.each(SERVER_KINDS)('with %s', (kind) => {
       expect(await writes).toMatchObject([1, 2, { remaining: 3 }, { reply: 1 }]);
     });
 
+    it('bounds the calls that wait for a server which turns them away', async () => {
+      const [server, other] = [await start(kind), await start(kind, '--repl-diskless-sync-delay', '60')];
+      const [store, admin] = [
+        await openForTest(server.url, { timeout: '20s', maxWaiting: 20 }),
+        await openForTest(server.url),
+      ];
+      await admin.call('REPLICAOF', '127.0.0.1', other.port);
+      const failures: Error[] = [];
+      const writes: Promise<unknown>[] = [];
+      await vi.waitFor(
+        () => {
+          writes.push(store.call('INCR', 'n').catch((error) => failures.push(error)));
+          expect(failures[0].message).toContain('maxWaiting');
+        },
+        { ...PATIENTLY, interval: 5 },
+      );
+      await admin.call('REPLICAOF', 'NO', 'ONE');
+      await Promise.all(writes);
+      expect(await admin.call('GET', 'n')).toBe(String(writes.length - failures.length));
+    });
+
     it('holds calls while the server loads its data', async () => {
       const slowly = ['--key-load-delay', '500', '--loading-process-events-interval-bytes', '1024'];
       const { url } = await start(kind, '--enable-debug-command', 'yes', ...slowly);

@@ -3,6 +3,7 @@ import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { describeBackends, openForTest, recordingLogger } from '../support/backends.ts';
 import { failureOf, freeze, runProgram, startProxy } from '../support/faults.ts';
 import { freePort, hasServer, SERVER_KINDS, startRealServer } from '../support/real-servers.ts';
+import { ledger } from '../support/toy-patterns.ts';
 
 const PATIENTLY = { timeout: 10_000, interval: 10 };
 
@@ -74,10 +75,13 @@ describeBackends(
       const { proxy, store, logs } = await behindProxy(300);
       await proxy.down();
       await vi.waitFor(() => expect(logs).toHaveLength(primaries), PATIENTLY);
-      expect(await failureOf(store.call('INCR', 'late'))).toMatchObject({
-        code: 'UNAVAILABLE',
-        message: expect.stringContaining('ECONNREFUSED'),
-      });
+      // The cause is the cut itself until an attempt to reconnect has failed.
+      await vi.waitFor(async () => {
+        expect(await failureOf(store.call('INCR', 'late'))).toMatchObject({
+          code: 'UNAVAILABLE',
+          message: expect.stringContaining('ECONNREFUSED'),
+        });
+      }, PATIENTLY);
       await proxy.up();
       await vi.waitFor(() => store.call('PING'), PATIENTLY);
       expect(proxy.sent).not.toContain('late');
@@ -102,6 +106,25 @@ describeBackends(
         expect(seen).toContain('again');
       }, PATIENTLY);
     });
+
+    it.each(['blackhole', 'down'] as const)(
+      'settles every call and frees every link on close after %s',
+      async (fault) => {
+        const { proxy, store } = await behindProxy(500);
+        await vi.waitFor(() => store.topic('news').subscribe(() => {}), PATIENTLY);
+        await proxy[fault]();
+        const calls = Promise.allSettled([
+          store.call('INCR', 'n'),
+          store.call('BLPOP', 'list', 0),
+          store.transaction(['n'], () => {}),
+          store.limiter('api', { limit: 1, per: '1h' }).take('k'),
+          ledger(store).payConfirmed('a'),
+        ]);
+        await store.close();
+        expect((await calls)[0].status).toBe('rejected');
+        await vi.waitFor(() => expect(proxy.connections).toBe(0), PATIENTLY);
+      },
+    );
 
     it('runs a burst of transactions on a few connections', async () => {
       const { proxy, store } = await behindProxy();

@@ -6,6 +6,9 @@
 //
 // Whatever a test opens through the bed is closed when that test ends.
 
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { afterAll, beforeAll, describe, onTestFinished } from 'vitest';
 import type { GroupKind } from '../../src/cli/local-group.ts';
 import { commandFailed } from '../../src/core/errors.ts';
@@ -19,11 +22,11 @@ import { hasServer, SERVER_KINDS, startRealServer, type RealServer } from './rea
 /** An empty database. */
 export interface Site {
   store: Store;
-  /** Undefined on `memory:`. */
+  /** Undefined on `memory:` and `file:`. */
   url: string | undefined;
   /** What its stores have logged. */
   logs: string[];
-  /** Another client of the same database. On `memory:`, which has one client, it is `store` again. */
+  /** Another client of the same database. On `memory:` and `file:`, which have one client, it is `store` again. */
   connect(): Promise<Store>;
 }
 
@@ -53,11 +56,18 @@ export async function openForTest(url: string, options: OpenOptions = {}): Promi
   return store;
 }
 
+/** An empty folder, which is deleted once what the test opens later has been closed. */
+export function folderForTest(): string {
+  const folder = mkdtempSync(join(tmpdir(), 'redstart-store-'));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
 async function siteAt(url: string, options: OpenOptions = {}): Promise<Site> {
   const logs: string[] = [];
   const connect = () => openForTest(url, { logger: recordingLogger(logs), ...options });
   const store = await connect();
-  if (url === 'memory:') return { store, logs, url: undefined, connect: async () => store };
+  if (/^(memory|file):/.test(url)) return { store, logs, url: undefined, connect: async () => store };
   return { store, logs, url, connect };
 }
 
@@ -121,7 +131,12 @@ function realBed(name: string, kind: Bed['kind'], start: () => Promise<string>):
 /** With `networked`, leaves out the engine in this process. */
 export function describeBackends(define: (bed: Bed) => void, { networked = false } = {}): void {
   const engines = [
-    ...(networked ? [] : [engineBed('memory:', 'embedded', async () => 'memory:')]),
+    ...(networked
+      ? []
+      : [
+          engineBed('memory:', 'embedded', async () => 'memory:'),
+          engineBed('file:', 'embedded', async () => `file:${folderForTest()}`),
+        ]),
     engineBed('our server', 'server', startOurServer),
   ];
   for (const bed of engines) {

@@ -1,5 +1,5 @@
 import type { BytesReply, Command, Primary, Reply } from '../../core/backend.ts';
-import { hasCode, storeClosed, tooManyWaiting, type RedstartError } from '../../core/errors.ts';
+import { hasCode, storeClosed, tooManyWaiting, type RedstartError, type Refusal } from '../../core/errors.ts';
 import { blockingWaitMs } from './commands.ts';
 import { Confirmer } from './confirmer.ts';
 import { addressOf, retired, type Server } from './failures.ts';
@@ -26,6 +26,7 @@ export class Node implements Primary {
   #confirmer: Confirmer | undefined;
   #subscriber: Subscriber | undefined;
   #silentChecks = 0;
+  #checksSinceRefusal = Infinity;
   #closed: RedstartError | undefined;
 
   constructor(server: Server, inspect?: (link: Link) => Promise<void>) {
@@ -41,7 +42,9 @@ export class Node implements Primary {
   }
 
   get isAway(): boolean {
-    return !this.shared.link || this.#silentChecks >= SILENT_CHECKS_UNTIL_AWAY;
+    return (
+      !this.shared.link || this.#silentChecks >= SILENT_CHECKS_UNTIL_AWAY || this.#checksSinceRefusal < 2
+    );
   }
 
   /** Whether it may have been replaced as the primary. */
@@ -58,8 +61,14 @@ export class Node implements Primary {
 
   /** Called at a steady pace, so that a frozen server is noticed before any deadline passes. */
   check(): void {
+    this.#checksSinceRefusal++;
     const links = [this.shared.link, this.#confirmer?.connection.link];
     this.#silentChecks = Math.max(...links.map((link) => link?.checkSilence() ?? 0));
+  }
+
+  /** A server that turns work away with no hint of where it belongs is as good as away. */
+  noteRefusal({ reason }: Refusal): void {
+    if (/^(LOADING|READONLY|MASTERDOWN|CLUSTERDOWN)$/.test(reason)) this.#checksSinceRefusal = 0;
   }
 
   call(command: Command, startedAtMs = performance.now()): Promise<Reply> {

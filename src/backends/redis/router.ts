@@ -129,6 +129,7 @@ export class Router {
       if (node ? !(error instanceof Refusal) : !mayPass(error)) throw error;
       if (node && error instanceof Refusal) {
         const named = this.#topology.refused(error, node);
+        node.noteRefusal(error);
         if (error.reason === 'TRYAGAIN' && job.splits) throw error;
         if (error.reason === 'ASK') job.importer = named;
         if (!named && error.reason !== 'RETIRED') job.tries = Math.max(job.tries, PROMPT_TRIES);

@@ -1,0 +1,31 @@
+import { existsSync } from 'node:fs';
+import { join, relative } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { expect, it } from 'vitest';
+import { describeGroup, folderForTest, openForTest } from '../support/backends.ts';
+
+it('finds one folder by a relative path, an absolute one and a file URL', async () => {
+  const folder = join(folderForTest(), 'my data #1 100%');
+  const urls = [`file:${relative('.', folder)}`, `file:${folder}`, pathToFileURL(folder).href];
+  for (const [earlier, url] of urls.entries()) {
+    const store = await openForTest(url);
+    expect(await store.call('INCR', 'opened')).toBe(earlier + 1);
+    await store.close();
+  }
+  expect(existsSync(folder)).toBe(true);
+});
+
+describeGroup('cluster', (bed) => {
+  it('uses the keys that a program wrote on file:', async () => {
+    const [source, { store: cluster }] = [await openForTest(`file:${folderForTest()}`), await bed.site()];
+    const takeAll = (store: typeof source) => {
+      const limiter = store.limiter('{api}', { limit: 5, per: '1h' });
+      return Promise.all(Array.from({ length: 100 }, async (_, id) => (await limiter.take(id)).remaining));
+    };
+    await takeAll(source);
+    for (const key of (await source.callBytes('KEYS', '*')) as Buffer[]) {
+      await cluster.call('RESTORE', key, 0, (await source.callBytes('DUMP', key)) as Buffer);
+    }
+    expect(await takeAll(cluster)).toEqual(Array(100).fill(3));
+  });
+});
