@@ -6,8 +6,8 @@ import { parseLongDouble, type LongDouble } from '../../bytes/long-double.ts';
 import type { Slice } from '../../bytes/slice.ts';
 import { failure, syntaxError } from '../errors.ts';
 
-export const NOT_AN_INTEGER = 'value is not an integer or out of range';
-export const NOT_A_FLOAT = 'value is not a valid float';
+const NOT_AN_INTEGER = 'value is not an integer or out of range';
+const NOT_A_FLOAT = 'value is not a valid float';
 
 export function exactInteger(arg: Slice, complaint = NOT_AN_INTEGER): Int64 {
   const value = parseInt64(arg);

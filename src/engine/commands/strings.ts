@@ -102,7 +102,7 @@ function setMany(ctx: Context, args: Args): void {
   }
 }
 
-export function checkStringLength(ctx: Context, length: number): void {
+function checkStringLength(ctx: Context, length: number): void {
   if (length > ctx.engine.config.settings['proto-max-bulk-len']) {
     throw failure('string exceeds maximum allowed size (proto-max-bulk-len)');
   }

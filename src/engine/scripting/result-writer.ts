@@ -1,4 +1,5 @@
 import { INT64_MIN, type Int64 } from '../../bytes/integer.ts';
+import { interned } from '../../bytes/keyword.ts';
 import { withoutLineBreaks } from '../../bytes/slice.ts';
 import { LimitError, LuaTable, spend, untilNul, type LuaValue } from '../../lua/index.ts';
 import type { Protocol, Reply } from '../../resp/reply.ts';
@@ -7,6 +8,8 @@ import type { Stats } from '../stats.ts';
 const MAX_DEPTH = 1000;
 /** About what an item takes in a reply besides its bytes. */
 const ITEM_BYTES = 16;
+/** Enough of an error to hold its code. */
+const CODE_BYTES = 64;
 
 /** Drops the fraction. What does not fit becomes the lowest integer, as it does in C on x86-64. */
 function toInteger(value: number): Int64 {
@@ -51,7 +54,8 @@ export class ResultWriter {
   /** `source` is the table that the message came in, if it did. */
   error(message: string, source?: LuaTable): void {
     const isNew = !source?.entry('ignore_error_stats_update');
-    if (isNew) this.stats.countError(message);
+    // The statistics keep the code, and a piece of a string would keep all of that string alive.
+    if (isNew) this.stats.countError(interned(message.slice(0, CODE_BYTES)));
     if (!isNew || !this.hasNewError) this.failures++;
     this.hasNewError ||= isNew;
     this.reply.error(message);

@@ -3,6 +3,7 @@ import {
   first,
   LuaTable,
   settle,
+  spend,
   startBudget,
   stringFromBytes,
   textBetween,
@@ -17,7 +18,7 @@ import type { Reply } from '../../resp/reply.ts';
 import type { Args } from '../commands/command.ts';
 import type { Settings } from '../config/directives.ts';
 import type { Context } from '../context.ts';
-import { failure, outOfMemory } from '../errors.ts';
+import { CommandError, failure, outOfMemory } from '../errors.ts';
 import { Bridge } from './bridge.ts';
 import { DeclaredKeys } from './declared-keys.ts';
 import type { ScriptFlag } from './header.ts';
@@ -65,6 +66,7 @@ function stringsOf(args: Args, from: number, to: number): LuaTable {
       if (next.bytes !== bytes || next.start < args[last].end || next.end - start > LONGEST_RUN_BYTES) break;
     }
     const { end } = args[last];
+    spend((end - start) >> 6);
     const text =
       last === at && end - start <= LONGEST_RUN_BYTES ? args[at].text() : stringFromBytes(bytes, start, end);
     for (; at <= last; at++) strings.push(textBetween(text, args[at].start - start, args[at].end - start));
@@ -100,6 +102,8 @@ export class Runner {
     const { bridge } = this;
     const { commands, dispatcher, stats } = ctx.engine;
     const { flags } = program;
+    const refusal = dispatcher.gate.isWatchful ? dispatcher.gate.scriptRefusal(ctx.client, flags) : undefined;
+    if (refusal !== undefined) throw new CommandError(refusal);
     const neverWrites = flags?.includes('no-writes');
     const isOutOfMemory = this.settings.maxmemory > 0 && dispatcher.isOutOfMemory;
     if (isOutOfMemory && flags && !neverWrites && !flags.includes('allow-oom')) throw outOfMemory();

@@ -49,3 +49,20 @@ it('outlives a status of line breaks, and scripts that compile large', { timeout
     console.log(JSON.stringify([status.length, status.includes('\\n'), cached < 10]))`);
   expect(outcome).toEqual([6e6, false, true]);
 });
+
+it('keeps no long error alive, and stops a function that hoards its arguments', { timeout: 30_000 }, () => {
+  const outcome = runInSmallHeap(`
+    for (let id = 0; id < 50; id++) {
+      const script = "return {err = 'A_VERY_LONG_CODE_' .. ARGV[1] .. ' ' .. string.rep('x', 2e6)}";
+      await store.call('EVAL', script, 0, id).catch(() => {});
+    }
+    await store.call('FUNCTION', 'LOAD', \`#!lua name=hoard
+      local kept = {}
+      redis.register_function('keep', function(_, args) kept[#kept + 1] = args[1] end)\`);
+    try {
+      for (let id = 0; id < 5000; id++) await store.call('FCALL', 'keep', 0, 'x'.repeat(50_000) + id);
+    } catch (error) {
+      console.log(JSON.stringify(error.message));
+    }`);
+  expect(outcome).toContain('the JavaScript heap is nearly full');
+});
