@@ -132,7 +132,7 @@ export class StoreTarget implements Target {
     let { payload } = item;
     let obstacle: RdbError | undefined;
     try {
-      if (versionOf(payload) !== version) payload = this.workbench.portable(payload);
+      if (versionOf(payload) !== version) payload = this.workbench.portable(payload, version);
     } catch (error) {
       if (!(error instanceof RdbError)) throw error;
       // A later release of the same server may still take it as it is.

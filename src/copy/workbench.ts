@@ -10,6 +10,8 @@ import { readValueInItems, readWholeValue } from '../engine/persistence/rdb/read
 import { writeValue } from '../engine/persistence/rdb/write-value.ts';
 import { fingerprintOf } from './fingerprint.ts';
 
+/** Redis 8.8's. Valkey 9's is higher. */
+const FIRST_TIGHT_VERSION = 14;
 const MODULE_TYPES: number[] = [Type.earlyModule, Type.module];
 
 /** An engine that holds one value at a time, to rewrite it or to see what is in it. Bad data throws an `RdbError`. */
@@ -21,9 +23,12 @@ export class Workbench {
     this.engine = new Engine({ config: { databases } });
   }
 
-  /** The same value in the format that every server takes. */
-  portable(payload: Buffer): Buffer {
-    if (versionOf(payload) <= WRITTEN_VERSION && !MODULE_TYPES.includes(payload[0])) return payload;
+  /** The same value in version 10, for a server whose own payloads have `readerVersion`. */
+  portable(payload: Buffer, readerVersion = WRITTEN_VERSION): Buffer {
+    this.out.framesTightly = readerVersion >= FIRST_TIGHT_VERSION;
+    const suitsAsItIs =
+      payload[0] === Type.string || !(this.out.framesTightly || MODULE_TYPES.includes(payload[0]));
+    if (versionOf(payload) <= WRITTEN_VERSION && suitsAsItIs) return payload;
     if (payload[0] !== Type.string) return this.withValue(payload, (entry) => this.payloadOf(entry));
     this.out.slice(opened(payload));
     return this.sealed();

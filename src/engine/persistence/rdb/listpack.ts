@@ -125,13 +125,16 @@ function badElement(): Error {
 /** Builds one listpack after another. */
 export class ListpackWriter {
   count = 0;
+  private isTight = false;
   private readonly out = new ByteWriter(16 * 1024);
 
   get byteSize(): number {
     return this.out.length;
   }
 
-  begin(): this {
+  /** A tight one leaves out the group of zero that Redis 7 writes. */
+  begin(isTight = false): this {
+    this.isTight = isTight;
     this.out.clear();
     this.out.length = HEADER_SIZE;
     this.count = 0;
@@ -182,7 +185,7 @@ export class ListpackWriter {
   private endElement(end: number): void {
     const { out } = this;
     const size = end - out.length;
-    const count = groupCount(size);
+    const count = this.isTight ? Math.ceil((32 - Math.clz32(size)) / 7) : groupCount(size);
     for (let index = 0; index < count; index++) out.bytes[end + index] = groupOf(size, index, count);
     out.length = end + count;
     this.count++;

@@ -16,6 +16,8 @@ const compressed = new ByteWriter(16 * 1024);
 /** Writes RDB's lengths, strings and numbers. */
 export class RdbOutput extends ByteWriter {
   compresses: boolean;
+  /** Whether streams are framed for Redis 8.8 and Valkey 9. See `SHORTEST_DISPUTED_STRING`. */
+  framesTightly = false;
 
   constructor(compresses: boolean, restingSize?: number) {
     super(restingSize);

@@ -29,7 +29,7 @@ export function nodeCountOf({ entries }: Stream): number {
 export function writeNode(out: RdbOutput, cursor: StreamCursor, count: number): boolean {
   const base = cursor.id;
   const names = wordsAt(cursor).filter((_, index) => index % 2 === 0);
-  listpack.begin();
+  listpack.begin(out.framesTightly);
   listpack.integer(count);
   listpack.integer(0);
   listpack.integer(names.length);
