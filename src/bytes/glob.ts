@@ -47,10 +47,19 @@ export function tryGlob(pattern: Slice, subject: Slice): boolean | undefined {
     rereads += ~token - afterStar;
     if (rereads > FREE_REREADS + subject.length * REREADS_PER_BYTE) return undefined;
     token = afterStar;
-    position = retryFrom++;
+    position = nextStart(bytes[token], subject, retryFrom);
+    retryFrom = position + 1;
   }
   while (token < end && bytes[token] === STAR) token++;
   return token === end;
+}
+
+/** Passes over the bytes at which a token that starts with `first` cannot match. */
+function nextStart(first: number, { bytes, end }: Slice, from: number): number {
+  if (first === ANY || first === OPEN || first === ESCAPE) return from;
+  let at = from;
+  while (at < end && bytes[at] !== first) at++;
+  return at;
 }
 
 /** Returns the offset of the next token, or its complement if the byte does not match. */
