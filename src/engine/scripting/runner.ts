@@ -41,6 +41,7 @@ const LONGEST_RUN_BYTES = 64 * 1024;
 
 /** Apart from the time to run, so that whether a script loads does not turn on a setting. */
 const COMPILE_TIME_MS = 5000;
+const SHORTEST_TIME_LIMIT_MS = 1000;
 const LONGEST_SOURCE_BYTES = 64 * 2 ** 20;
 
 export function sourceText(source: Slice): string {
@@ -74,6 +75,11 @@ function stringsOf(args: Args, from: number, to: number): LuaTable {
   return new LuaTable(strings);
 }
 
+/** To Redis a low threshold is only a warning. Here it would cut an honest script short at its first slow moment. */
+function timeLimitMs(settings: Settings): number {
+  return Math.max(settings['busy-reply-threshold'] || Infinity, SHORTEST_TIME_LIMIT_MS);
+}
+
 /** Compiles and runs programs within the limits that the settings give. */
 export class Runner {
   readonly bridge = new Bridge();
@@ -83,7 +89,7 @@ export class Runner {
     this.settings = settings;
   }
 
-  limits(keepsData: boolean, timeMs = this.settings['busy-reply-threshold'] || Infinity): Limits {
+  limits(keepsData: boolean, timeMs = timeLimitMs(this.settings)): Limits {
     return { timeMs, memoryBytes: this.settings['script-max-memory'], keepsData };
   }
 

@@ -7,12 +7,17 @@ const shaOf = (source: string) => sha1(Slice.fromText(source));
 
 describe('limits', () => {
   it('stops a script at busy-reply-threshold, keeps its writes, and carries on', async () => {
-    const { call } = embeddedEngine({ 'busy-reply-threshold': 30 });
+    const { call } = embeddedEngine({ 'busy-reply-threshold': 1100 });
     const script = "redis.call('set', 'a', 1) while true do pcall(redis.call, 'ping') end";
     await expect(call('EVAL', script, 0)).rejects.toThrow(
-      /Script exceeded its time limit of 30 ms script: \w{40}, on/,
+      /Script exceeded its time limit of 1100 ms script: \w{40}, on/,
     );
     expect(await call('EVAL', "return redis.call('get', 'a')", 0)).toBe('1');
+  });
+
+  it('gives a script a second, however low the threshold', async () => {
+    const { call } = embeddedEngine({ 'busy-reply-threshold': 1 });
+    await expect(call('EVAL', 'while true do end', 0)).rejects.toThrow('time limit of 1000 ms');
   });
 
   it.each([
