@@ -5,6 +5,7 @@ import { damaged, RdbError, unsupported } from './errors.ts';
 import { Prefix } from './format.ts';
 import { decompress } from './lzf.ts';
 import { PackingArea } from './packing-area.ts';
+import { STAGED_BYTES, staging, viewOf } from './staging.ts';
 
 const LONGEST_STRING = 2 ** 30 + 2 ** 29;
 /** What an item costs to load besides its bytes, as a number of bytes. */
@@ -35,6 +36,7 @@ export class RdbInput {
   effortLeft = Infinity;
   /** By how many bytes the data may outgrow its stored form. */
   private expansionLeft: number;
+  private viewed: { bytes: Buffer; view: DataView } | undefined = undefined;
 
   constructor({ bytes, start, end }: Slice, mostExpansion = Infinity) {
     this.bytes = bytes;
@@ -89,7 +91,8 @@ export class RdbInput {
     return this.countAfter(this.byte());
   }
 
-  string(): Slice {
+  /** With `mayStage`, one that is compressed is expanded into `staging` if it fits. */
+  string(mayStage = false): Slice {
     const first = this.byte();
     if (first < Prefix.length14) return this.raw(first);
     if (first < Prefix.int8) return this.raw(checkedLength(this.countAfter(first)));
@@ -99,7 +102,20 @@ export class RdbInput {
     const length = checkedLength(this.count());
     const stored = this.raw(storedLength);
     this.expand(Math.max(0, length - storedLength));
-    return decompress(stored, length);
+    return decompress(stored, length, mayStage && length <= STAGED_BYTES ? this.view() : undefined);
+  }
+
+  /** A string that holds many. It is good until the next such string is read, from any input. */
+  packed(): Slice {
+    const string = this.string(true);
+    const staysPut = string.bytes === staging || string.length > STAGED_BYTES;
+    return staysPut ? string : new Slice(staging, 0, string.copyTo(staging, 0));
+  }
+
+  /** Goes back within the current item, which is to end there. */
+  backTo(at: number): void {
+    this.at = at;
+    this.wantedBytes = 0;
   }
 
   double(): number {
@@ -108,6 +124,12 @@ export class RdbInput {
 
   signed(size: number): Int64 {
     return readSigned(this.bytes, this.advance(size), size);
+  }
+
+  private view(): DataView {
+    const { bytes } = this;
+    if (this.viewed?.bytes !== bytes) this.viewed = { bytes, view: viewOf(bytes) };
+    return this.viewed.view;
   }
 
   /** Returns how many are left. */

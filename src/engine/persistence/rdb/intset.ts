@@ -1,35 +1,32 @@
 /** A set of integers in ascending order:  | size of each: 4 | count: 4 | integer | … | */
 import type { Int64 } from '../../../bytes/integer.ts';
 import { Slice } from '../../../bytes/slice.ts';
-import { digitsOf, readSigned } from './digits.ts';
+import { readSigned } from './digits.ts';
 import { damaged } from './errors.ts';
-import type { Pack } from './listpack.ts';
 
 const HEADER_SIZE = 8;
 const SIZES = [2, 4, 8];
 
-export class IntsetReader implements Pack {
+export class IntsetReader {
+  readonly count: number;
   private readonly source: Slice;
   private readonly size: number;
-  private at: number;
-  private previous: Int64 = -Infinity;
 
   constructor(source: Slice) {
     const { bytes, start, length } = source;
     this.source = source;
-    this.size = length < HEADER_SIZE ? 0 : bytes.readUInt32LE(start);
-    this.at = start + HEADER_SIZE;
-    if (!SIZES.includes(this.size) || HEADER_SIZE + this.size * bytes.readUInt32LE(start + 4) !== length) {
+    this.size = length < HEADER_SIZE ? 0 : Number(readSigned(bytes, start, 4));
+    this.count = length < HEADER_SIZE ? 0 : Number(readSigned(bytes, start + 4, 4));
+    if (!SIZES.includes(this.size) || HEADER_SIZE + this.size * this.count !== length) {
       throw damaged('an intset does not have the size that it states');
+    }
+    for (let index = 1; index < this.count; index++) {
+      if (this.at(index) <= this.at(index - 1)) throw damaged('an intset is out of order');
     }
   }
 
-  next(): Slice | undefined {
-    if (this.at === this.source.end) return undefined;
-    const value = readSigned(this.source.bytes, this.at, this.size);
-    if (value <= this.previous) throw damaged('an intset is out of order');
-    this.at += this.size;
-    return digitsOf((this.previous = value));
+  at(index: number): Int64 {
+    return readSigned(this.source.bytes, this.source.start + HEADER_SIZE + index * this.size, this.size);
   }
 }
 

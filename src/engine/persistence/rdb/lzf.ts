@@ -7,6 +7,7 @@
  */
 import { copyBytes, Slice } from '../../../bytes/slice.ts';
 import { damaged } from './errors.ts';
+import { staging, stagingView } from './staging.ts';
 
 const LONGEST_RUN = 32;
 const SHORTEST_COPY = 3;
@@ -14,6 +15,7 @@ const SHORTEST_LONG_COPY = 9;
 const LONGEST_COPY = 264;
 const FARTHEST = 8192;
 const GREATEST_EXPANSION = LONGEST_COPY / 3;
+const WORD_SIZE = 4;
 const HASH_BITS = 14;
 
 /** Where each triple was last seen, counted on from one input to the next so that it needs no clearing. */
@@ -69,27 +71,40 @@ function writeLiterals(bytes: Buffer, start: number, end: number, target: Buffer
   return at;
 }
 
-export function decompress({ bytes, start, end }: Slice, length: number): Slice {
+/** Given a view of the stored bytes' buffer, it puts the result at the start of `staging`, which must have room for it. */
+export function decompress({ bytes, start, end }: Slice, length: number, source?: DataView): Slice {
+  const isStaged = source !== undefined;
   if (length > (end - start) * GREATEST_EXPANSION) throw wrongLength();
-  const target = Buffer.allocUnsafe(length);
+  const target = isStaged ? staging : Buffer.allocUnsafe(length);
+  const readsWords = isStaged && end + WORD_SIZE <= bytes.length;
   let out = 0;
   for (let at = start; at < end;) {
     const control = bytes[at++];
     if (control < LONGEST_RUN) {
       if (at + control >= end || out + control >= length) throw wrongLength();
-      for (const last = at + control; at <= last;) target[out++] = bytes[at++];
+      if (readsWords) copyToStaging(source, at, out, control + 1);
+      else for (let index = 0; index <= control; index++) target[out + index] = bytes[at + index];
+      at += control + 1;
+      out += control + 1;
       continue;
     }
     let count = (control >> 5) + 2;
     if (at + (count === SHORTEST_LONG_COPY ? 2 : 1) > end) throw wrongLength();
     if (count === SHORTEST_LONG_COPY) count += bytes[at++];
-    let from = out - (((control & 0x1f) << 8) | bytes[at++]) - 1;
+    const from = out - (((control & 0x1f) << 8) | bytes[at++]) - 1;
     if (from < 0) throw damaged('a compressed string refers to bytes before its start');
     if (out + count > length) throw wrongLength();
-    for (const stop = out + count; out < stop;) target[out++] = target[from++];
+    if (isStaged && out - from >= WORD_SIZE) copyToStaging(stagingView, from, out, count);
+    else for (let index = 0; index < count; index++) target[out + index] = target[from + index];
+    out += count;
   }
   if (out !== length) throw wrongLength();
   return new Slice(target, 0, length);
+}
+
+function copyToStaging(source: DataView, from: number, to: number, count: number): void {
+  for (let done = 0; done < count; done += WORD_SIZE)
+    stagingView.setInt32(to + done, source.getInt32(from + done, true), true);
 }
 
 function wrongLength(): Error {

@@ -1,49 +1,81 @@
-import { Slice } from '../../../bytes/slice.ts';
-import { elementEnd, elementEquals, readElement } from '../../memory/element.ts';
-import { COUNT_SIZE, writeCount, type Region } from '../../memory/region.ts';
+import { writeInteger, type Int64 } from '../../../bytes/integer.ts';
+import { copyBytes, type Slice } from '../../../bytes/slice.ts';
+import { elementEnd, elementEquals, LONG, readElement, writePrefix } from '../../memory/element.ts';
+import { COUNT_SIZE } from '../../memory/region.ts';
+import { OVERRUN_BYTES, staging, stagingView, viewOf } from './staging.ts';
 
 /** The most items that are packed here. It also bounds what names that are chosen to collide can cost. */
 export const MOST_ITEMS = 512;
 
 const FIRST_BYTES = 512;
+const SCORE_SIZE = 8;
+/** For the lengths on both sides of a string. */
+const FRAME_BYTES = 10;
 const offsets = new Int32Array(MOST_ITEMS * 4);
 
-/** Where a small collection is packed before it is stored. Unlike a record, it need not move as it grows. */
-export class PackingArea implements Region {
+/**
+ * Where a small collection is packed before it is stored, in the layouts of `PackedPairs`, `PackedList` and
+ * `PackedIntegers`. It only ever appends, and leaves the count to whoever stores it.
+ */
+export class PackingArea {
   bytes: Buffer = Buffer.allocUnsafe(FIRST_BYTES);
-  readonly start = 0;
   end = 0;
+  private view = viewOf(this.bytes);
 
-  /** Makes it an empty collection. */
   clear(): this {
     this.end = COUNT_SIZE;
-    writeCount(this, 0);
     return this;
   }
 
-  splice(at: number, removed: number, inserted: number): number {
-    const { bytes, end } = this;
-    this.end += inserted - removed;
-    if (this.end > bytes.length) this.bytes = Buffer.concat([bytes], this.end * 2);
-    if (at + removed < end) this.bytes.copyWithin(at + inserted, at + removed, end);
-    return at;
+  /** A name or a value. */
+  element({ bytes: source, start, end }: Slice): void {
+    const length = end - start;
+    const at = writePrefix(length, this.reserve(length), this.end);
+    this.end = at + length;
+    if (source !== staging) return void copyBytes(source, start, end, this.bytes, at);
+    const { view } = this;
+    for (let done = 0; done < length; done += 4)
+      view.setInt32(at + done, stagingView.getInt32(start + done, true), true);
   }
 
-  contents(): Slice {
-    return new Slice(this.bytes, 0, this.end);
+  emptyElement(): void {
+    this.reserve(0)[this.end++] = 0;
+  }
+
+  score(score: number): void {
+    this.reserve(SCORE_SIZE)[this.end] = SCORE_SIZE;
+    this.view.setFloat64(this.end + 1, score, true);
+    this.end += 1 + SCORE_SIZE;
+  }
+
+  listItem(item: Slice): void {
+    const { length } = item;
+    this.element(item);
+    if (length >= LONG) this.end = this.bytes.writeInt32LE(length, this.end);
+    this.bytes[this.end++] = Math.min(length, LONG);
+  }
+
+  /** `width` has room for the digits and their length. */
+  integerCell(value: Int64, width: number): void {
+    const at = this.end;
+    const bytes = this.reserve(width);
+    bytes[at] = writeInteger(value, bytes, at + 1) - at - 1;
+    this.end = at + width;
   }
 
   /** For packed pairs, of which there are `count`. */
   hasNameTwice(count: number): boolean {
-    const { bytes, end } = this;
+    const { bytes, view, end } = this;
     const shift = Math.clz32(count | 1) - 1;
     const mask = -1 >>> shift;
     for (let slot = 0; slot <= mask; slot++) offsets[slot] = 0;
     for (let at = COUNT_SIZE; at < end;) {
       const nameEnd = elementEnd(bytes, at);
       let hash = 0;
-      for (let index = at; index < nameEnd; index++) hash = Math.imul(hash ^ bytes[index], 0x9e3779b1);
-      let slot = hash >>> shift;
+      let index = at;
+      for (; index + 4 < nameEnd; index += 4) hash = mixed(hash, view.getInt32(index, true));
+      hash = mixed(hash, view.getInt32(index, true) << (8 * (index + 4 - nameEnd)));
+      let slot = mixed(hash, 0) >>> shift;
       for (; offsets[slot] !== 0; slot = (slot + 1) & mask) {
         if (elementEquals(bytes, offsets[slot], readElement(bytes, at))) return true;
       }
@@ -52,4 +84,18 @@ export class PackingArea implements Region {
     }
     return false;
   }
+
+  private reserve(length: number): Buffer {
+    if (this.end + length + FRAME_BYTES + OVERRUN_BYTES > this.bytes.length) this.grow(length);
+    return this.bytes;
+  }
+
+  private grow(length: number): void {
+    this.bytes = Buffer.concat([this.bytes], (this.end + length + FRAME_BYTES + OVERRUN_BYTES) * 2);
+    this.view = viewOf(this.bytes);
+  }
+}
+
+function mixed(hash: number, word: number): number {
+  return Math.imul(hash ^ (hash >>> 15) ^ word, 0x9e3779b1);
 }

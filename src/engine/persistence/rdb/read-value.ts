@@ -9,7 +9,7 @@ import { StringValue } from '../../types/string.ts';
 import { createValue, HashBuilder, ListBuilder, SetBuilder, SortedSetBuilder } from './builders.ts';
 import { damaged, unsupported } from './errors.ts';
 import { ListNode, Type } from './format.ts';
-import type { RdbInput, Reading } from './input.ts';
+import { OUT_OF_BYTES, type RdbInput, type Reading } from './input.ts';
 import { IntsetReader } from './intset.ts';
 import { ListpackReader, type Pack } from './listpack.ts';
 import { ZiplistReader, ZipmapReader } from './old-packs.ts';
@@ -17,14 +17,27 @@ import type { PackingArea } from './packing-area.ts';
 import { readStream } from './read-stream.ts';
 import { STREAM_LAYOUTS } from './stream-format.ts';
 
+type Builder = ListBuilder | SetBuilder | HashBuilder | SortedSetBuilder;
+
+/** A count, and that many items. */
+const ITEMISED_TYPES: number[] = [
+  Type.listOfListpacks,
+  Type.set,
+  Type.hash,
+  Type.sortedSet,
+  Type.list,
+  Type.listOfZiplists,
+  Type.sortedSetWithTextScores,
+];
+const FEW_ITEMS = 128;
 const FIELD_DEADLINES = 'hash fields with a TTL';
 const MODULE_NAME_LETTERS = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_';
 /** What the length byte of a score in text stands for, when no text follows it. */
 const SPECIAL_SCORES: Partial<Record<number, number>> = { 253: NaN, 254: Infinity, 255: -Infinity };
 
 /**
- * For a value that is stored as one string: reads it, all in the current item, and only then creates the key.
- * For any other it reads nothing, and returns undefined. The value may be an empty collection.
+ * For a value that is stored as one string, or as a few: reads it all in the current item. For any other it reads
+ * nothing, and returns undefined. The value may be an empty collection. If it is damaged, part may be in the entry.
  */
 export function readWholeValue(input: RdbInput, type: number, entry: Entry): Value | undefined {
   const { area } = input;
@@ -32,24 +45,24 @@ export function readWholeValue(input: RdbInput, type: number, entry: Entry): Val
     case Type.string:
       return StringValue.store(entry, input.string(), undefined);
     case Type.hashListpack:
-      return hashOf(new ListpackReader(input.string()), entry, area);
+      return hashOf(new ListpackReader(input.packed()), entry, area);
     case Type.hashZiplist:
-      return hashOf(new ZiplistReader(input.string()), entry, area);
+      return hashOf(new ZiplistReader(input.packed()), entry, area);
     case Type.hashZipmap:
-      return hashOf(new ZipmapReader(input.string()), entry, area);
+      return hashOf(new ZipmapReader(input.packed()), entry, area);
     case Type.hashListpackWithDeadlines:
       input.raw(8);
-      return hashOf(new ListpackReader(input.string()), entry, area, true);
+      return hashOf(new ListpackReader(input.packed()), entry, area, true);
     case Type.setListpack:
-      return setOf(new ListpackReader(input.string()), entry, area);
+      return setOf(new ListpackReader(input.packed()), entry, area);
     case Type.setIntset:
-      return setOf(new IntsetReader(input.string()), entry, area);
+      return integerSetOf(new IntsetReader(input.packed()), entry, area);
     case Type.sortedSetListpack:
-      return sortedSetOf(new ListpackReader(input.string()), entry, area);
+      return sortedSetOf(new ListpackReader(input.packed()), entry, area);
     case Type.sortedSetZiplist:
-      return sortedSetOf(new ZiplistReader(input.string()), entry, area);
+      return sortedSetOf(new ZiplistReader(input.packed()), entry, area);
     case Type.listZiplist:
-      return pushAll(new ZiplistReader(input.string()), new ListBuilder(entry, area)).value();
+      return pushAll(new ZiplistReader(input.packed()), new ListBuilder(entry, area)).value();
     case Type.earlyHashWithDeadlines:
     case Type.earlyHashListpackWithDeadlines:
     case Type.hashWithDeadlines:
@@ -60,50 +73,62 @@ export function readWholeValue(input: RdbInput, type: number, entry: Entry): Val
     case Type.array:
       throw unsupported("a value of Redis 8's array type");
     default:
-      return undefined;
+      return STREAM_LAYOUTS[type] === undefined ? readFewItems(input, type, entry) : undefined;
   }
+}
+
+/** Most collections are small, and all their bytes have arrived. They are spared the cost of being able to pause. */
+function readFewItems(input: RdbInput, type: number, entry: Entry): Value | undefined {
+  if (!ITEMISED_TYPES.includes(type)) throw damaged(`there is no type ${type}`);
+  const start = input.at;
+  const count = input.count();
+  try {
+    if (count <= (type === Type.listOfListpacks || type === Type.listOfZiplists ? 1 : FEW_ITEMS)) {
+      const builder = builderFor(type, entry, input.area, count);
+      for (let left = count; left > 0; left--) readItem(input, type, builder);
+      return builder.value();
+    }
+  } catch (error) {
+    if (error !== OUT_OF_BYTES) throw error;
+    if (entry.exists) entry.remove();
+  }
+  input.backTo(start);
+  return undefined;
 }
 
 /** Reads, item by item, a value that `readWholeValue` left. The entry must be one that nothing else moves. */
 export function* readValueInItems(input: RdbInput, type: number, entry: Entry): Reading<Value> {
-  const { area } = input;
-  switch (type) {
-    case Type.list:
-    case Type.listOfZiplists:
-    case Type.listOfListpacks: {
-      const list = new ListBuilder(entry, area);
-      yield* input.items(yield* input.countItem(), () => readListNode(input, type, list));
-      return list.value();
-    }
-    case Type.set: {
-      const count = yield* input.countItem();
-      const set = new SetBuilder(entry, area, count);
-      yield* input.items(count, () => set.add(input.string()));
-      return set.value();
-    }
-    case Type.hash: {
-      const count = yield* input.countItem();
-      const hash = new HashBuilder(entry, area, count);
-      yield* input.items(count, () => hash.add(input.string(), input.string()));
-      return hash.value();
-    }
-    case Type.sortedSet:
-    case Type.sortedSetWithTextScores: {
-      const count = yield* input.countItem();
-      const sortedSet = new SortedSetBuilder(entry, area, count);
-      yield* input.items(count, () => {
-        sortedSet.add(input.string(), type === Type.sortedSet ? input.double() : readTextScore(input));
-      });
-      return sortedSet.settledValue();
-    }
-    default: {
-      const layout = STREAM_LAYOUTS[type];
-      if (layout === undefined) throw damaged(`there is no type ${type}`);
-      const stream = createValue(entry, StreamValue);
-      yield* readStream(input, layout, stream);
-      return stream;
-    }
+  const layout = STREAM_LAYOUTS[type];
+  if (layout !== undefined) {
+    const stream = createValue(entry, StreamValue);
+    yield* readStream(input, layout, stream);
+    return stream;
   }
+  const count = yield* input.countItem();
+  const builder = builderFor(type, entry, input.area, count);
+  yield* input.items(count, () => readItem(input, type, builder));
+  return builder.value();
+}
+
+function builderFor(type: number, entry: Entry, area: PackingArea, count: number): Builder {
+  switch (type) {
+    case Type.set:
+      return new SetBuilder(entry, area, count);
+    case Type.hash:
+      return new HashBuilder(entry, area, count);
+    case Type.sortedSet:
+    case Type.sortedSetWithTextScores:
+      return new SortedSetBuilder(entry, area, count);
+    default:
+      return new ListBuilder(entry, area);
+  }
+}
+
+function readItem(input: RdbInput, type: number, builder: Builder): void {
+  if (builder instanceof ListBuilder) readListNode(input, type, builder);
+  else if (builder instanceof SetBuilder) builder.add(input.string());
+  else if (builder instanceof HashBuilder) builder.add(input.string(), input.string());
+  else builder.add(input.string(), type === Type.sortedSet ? input.double() : readTextScore(input));
 }
 
 /** The error for what a module stored. Its id is nine letters of six bits each, and a version of ten. */
@@ -115,9 +140,13 @@ export function moduleData(input: RdbInput): Error {
   );
 }
 
+function halfPair(): Error {
+  return damaged('a packed collection ends in the middle of a pair');
+}
+
 function partner(pack: Pack): Slice {
   const string = pack.next();
-  if (!string) throw damaged('a packed collection ends in the middle of a pair');
+  if (!string) throw halfPair();
   return string;
 }
 
@@ -131,19 +160,26 @@ function hashOf(pack: Pack, entry: Entry, area: PackingArea, hasDeadlines = fals
 }
 
 function setOf(pack: Pack, entry: Entry, area: PackingArea): Value {
-  const set = new SetBuilder(entry, area);
   // A listpack stays one, and so keeps its order, even if it holds only integers.
-  set.holdsIntegers = pack instanceof IntsetReader;
+  const set = new SetBuilder(entry, area, 0, false);
   for (let member = pack.next(); member; member = pack.next()) set.add(member);
+  return set.value();
+}
+
+function integerSetOf(intset: IntsetReader, entry: Entry, area: PackingArea): Value {
+  const set = new SetBuilder(entry, area, 0, true);
+  set.addIntset(intset);
   return set.value();
 }
 
 function sortedSetOf(pack: Pack, entry: Entry, area: PackingArea): Value {
   const sortedSet = new SortedSetBuilder(entry, area);
   for (let member = pack.next(); member; member = pack.next()) {
-    sortedSet.add(member, parseDouble(partner(pack), true) ?? NaN);
+    const score = pack instanceof ListpackReader ? pack.element() : pack.next();
+    if (score === undefined) throw halfPair();
+    sortedSet.add(member, typeof score === 'object' ? (parseDouble(score, true) ?? NaN) : Number(score));
   }
-  return sortedSet.settledValue();
+  return sortedSet.value();
 }
 
 function readTextScore(input: RdbInput): number {
@@ -158,7 +194,7 @@ function pushAll(pack: Pack, list: ListBuilder): ListBuilder {
 
 function readListNode(input: RdbInput, type: number, list: ListBuilder): void {
   const kind = type === Type.listOfListpacks ? input.count() : ListNode.item;
-  const node = input.string();
+  const node = type === Type.list ? input.string() : input.packed();
   if (type === Type.listOfZiplists) pushAll(new ZiplistReader(node), list);
   else if (kind === ListNode.listpack) pushAll(new ListpackReader(node), list);
   else if (kind === ListNode.item) list.add(node);

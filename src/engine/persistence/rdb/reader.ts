@@ -181,11 +181,29 @@ export class RdbReader {
       this.endRecord(entry);
       return false;
     }
-    this.key = key.clone();
-    const value = readWholeValue(input, type, this.workshop!.stored(EMPTY_SLICE));
-    if (value) this.adopt(value);
-    return !value;
+    // Digits and expanded strings do not outlast the reading of a value.
+    if (key.bytes !== input.bytes) this.key = key.clone();
+    if (this.readCollection(type)) return false;
+    this.key = this.key.clone();
+    return true;
   };
+
+  /** Builds it in its own record, since nothing else runs meanwhile. False if it takes items of its own. */
+  private readCollection(type: number): boolean {
+    const placed = this.place();
+    const entry = placed ?? this.workshop!.stored(EMPTY_SLICE);
+    let isKept = false;
+    try {
+      const value = readWholeValue(this.input, type, entry);
+      if (!value) return false;
+      isKept = placed !== undefined && !value.isSpent();
+    } finally {
+      if (!isKept && entry.exists) entry.remove();
+    }
+    if (isKept && this.deadline !== undefined) entry.setDeadline(this.deadline);
+    this.endRecord(isKept ? entry : undefined);
+    return true;
+  }
 
   /** Where the record goes, unless it is to be left out. */
   private place(): Entry | undefined {
