@@ -139,7 +139,7 @@ class Launcher {
   }
 }
 
-export async function callOnce(
+async function callOnce(
   port: number,
   ca: string | undefined,
   command: (string | number)[],

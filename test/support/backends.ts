@@ -53,6 +53,8 @@ export function recordingLogger(logs: string[] = []) {
 export async function openForTest(url: string, options: OpenOptions = {}): Promise<Store> {
   const store = await open(url, { logger: recordingLogger(), ...options });
   onTestFinished(() => store.close());
+  // `open` waits for one primary of a Cluster, and a fault must find the links to all of them made.
+  if (Store.contextOf(store).backend.network?.kind === 'cluster') await store.health();
   return store;
 }
 

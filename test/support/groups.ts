@@ -8,7 +8,7 @@ import { startGroup, type Group, type GroupKind, type GroupOptions } from '../..
 import { binaryOf, hasServer, type ServerKind } from './real-servers.ts';
 
 /** Each group is made of another server, so that more of them are tried. */
-export const GROUP_SERVERS = { cluster: 'Redis 8', sentinel: 'Valkey 9' } as const;
+const GROUP_SERVERS = { cluster: 'Redis 8', sentinel: 'Valkey 9' } as const;
 /** Longer than any pause of a busy machine. */
 const NEVER_FAIL_MS = 60_000;
 
