@@ -41,12 +41,16 @@ export class Gate {
     return undefined;
   }
 
-  /** A script that declares itself is judged before it starts: as a write, a read, or neither. */
+  /** For what reads the data without being a read command, such as a sync. */
+  readRefusal(client: Client): string | undefined {
+    return this.refusal(client, this.engine.commands.byName.get('get')!);
+  }
+
+  /** A script is judged before it starts, by what its flags say that it may do. */
   scriptRefusal(client: Client, flags: readonly ScriptFlag[] | undefined): string | undefined {
-    const as = (name: string): string | undefined =>
-      this.refusal(client, this.engine.commands.byName.get(name)!);
-    const asWrite = flags && !flags.includes('no-writes') ? as('set') : undefined;
-    return asWrite ?? (flags?.includes('allow-stale') ? undefined : as('get'));
+    const writes = flags !== undefined && !flags.includes('no-writes');
+    const refusal = writes ? this.refusal(client, this.engine.commands.byName.get('set')!) : undefined;
+    return refusal ?? (flags?.includes('allow-stale') ? undefined : this.readRefusal(client));
   }
 
   private ruleOn(command: Command): string | undefined {

@@ -2,6 +2,7 @@ import { keyword } from '../../bytes/keyword.ts';
 import type { Slice } from '../../bytes/slice.ts';
 import type { Context } from '../context.ts';
 import { CommandError, failure, quoted, syntaxError } from '../errors.ts';
+import { isOnDisk } from '../replication/disk-progress.ts';
 import { Failover, isAt, type FailoverPlan } from '../replication/failover.ts';
 import type { Feed } from '../replication/feed.ts';
 import type { Goal } from '../replication/waits.ts';
@@ -62,6 +63,8 @@ const sync: Handler = (ctx, args) => {
   }
   if (replication.upstream && replication.upstream.state !== 'connected')
     throw new CommandError("NOMASTERLINK Can't SYNC while not connected with my master");
+  const refusal = ctx.engine.dispatcher.gate.readRefusal(ctx.client);
+  if (refusal !== undefined) throw new CommandError(refusal);
   replication.feeds.add(feed, place);
 };
 
@@ -135,7 +138,7 @@ const waitForAof: Handler = (ctx, args, reply) => {
     throw failure('WAITAOF cannot be used when numlocal is set but appendonly is disabled.');
   const { position } = persistence;
   const offset = Math.max(feeds.changedOffset, 1);
-  const here = (): number => (persistence.isAppending && persistence.syncedPosition >= position ? 1 : 0);
+  const here = (): number => Number(isOnDisk(persistence, position));
   const count = (): number => feeds.count((feed) => feed.syncedOffset >= offset);
   const goal: Goal = {
     isMet: () => here() >= wantedHere && count() >= wanted,
