@@ -2,6 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
 import { RedstartError } from '../core/errors.ts';
+import { addCheckCommand } from './check.ts';
 import { addCopyCommand } from './copy.ts';
 import { addLocalCommand } from './local-group.ts';
 import { addServeCommand } from './serve.ts';
@@ -12,6 +13,7 @@ const program = new Command('redstart')
   .version((JSON.parse(manifest) as { version: string }).version)
   .enablePositionalOptions();
 addServeCommand(program);
+addCheckCommand(program);
 addCopyCommand(program);
 addLocalCommand(program);
 

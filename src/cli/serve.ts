@@ -4,7 +4,7 @@ import { invalidArgument } from '../core/errors.ts';
 import type { Statement } from '../engine/config/statements.ts';
 
 /** As with redis-server, a flag's value is all the words up to the next flag. */
-function parseFlags(words: readonly string[]): Statement[] {
+export function parseFlags(words: readonly string[]): Statement[] {
   const statements: { name: string; words: string[] }[] = [];
   for (const word of words.map(textOfString)) {
     const flag = /^--([^=]+)(?:=(.*))?$/s.exec(word);
@@ -20,26 +20,26 @@ function parseFlags(words: readonly string[]): Statement[] {
 export function addServeCommand(program: Command): void {
   program
     .command('serve')
-    .description('start a server on 127.0.0.1, port 6379')
+    .description('start a server on 127.0.0.1, port 6379, that keeps its data in ./data')
     .usage('[redis.conf] [--<directive> <value>]...')
     .argument(
       '[settings...]',
-      'a config file, then directives that win over it, such as --port, --bind and --requirepass',
+      'a config file, then directives that win over it, such as --port, --dir, --bind and --requirepass',
     )
     .allowUnknownOption()
     .addHelpText(
       'after',
-      '\nExamples:\n  redstart serve --port 7000 --notify-keyspace-events Ex\n  redstart serve redis.conf --maxmemory 1gb',
+      '\nExamples:\n  redstart serve --port 7000 --notify-keyspace-events Ex\n  redstart serve redis.conf --maxmemory 1gb\n  redstart serve --appendonly no --save ""   # in memory alone',
     )
     .action(async (words: string[]) => {
       const configFile = words.at(0)?.startsWith('-') ? undefined : words.at(0);
       const overrides = parseFlags(configFile === undefined ? words : words.slice(1));
       // A log that nobody reads any more, as after `| head`, is no reason to stop serving.
       for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
-      const stopped = new Promise((resolve) => process.once('SIGINT', resolve).once('SIGTERM', resolve));
       const { startServer } = await import('../server/start.ts');
-      const server = await startServer({ configFile, overrides, logger: console });
-      await stopped;
+      const signalled = new Promise((resolve) => process.once('SIGINT', resolve).once('SIGTERM', resolve));
+      const server = await startServer({ configFile, overrides, defaultDir: 'data', logger: console });
+      await Promise.race([signalled, server.closed]);
       await server.close();
     });
 }

@@ -64,6 +64,8 @@ export class Engine {
   readonly persistence: Persistence;
   readonly replication: Replication;
   readonly startedAtMs: number;
+  /** Set by a server, for SHUTDOWN, which calls it once the data is on disk. */
+  onShutdown: (() => void) | undefined = undefined;
   private lastClientId = 0;
 
   constructor({ config, clock = systemClock, logger = console, seed }: EngineOptions = {}) {
@@ -138,10 +140,31 @@ export class Engine {
     this.monitors.set(client, false);
   }
 
-  /** Disconnects every client, and frees the data. */
+  /** Puts the data on disk, gives up the folder and closes. It closes even if it rejects. */
+  async stop(): Promise<void> {
+    const { persistence } = this;
+    if (!persistence.storage) return this.close();
+    this.dismissAll();
+    try {
+      await persistence.finish();
+    } finally {
+      await persistence.storage.close();
+      this.free();
+    }
+  }
+
+  /** Disconnects every client, and frees the data. An engine that has a folder needs `stop`. */
   close(): void {
+    this.dismissAll();
+    this.free();
+  }
+
+  private dismissAll(): void {
     for (const client of this.clients.values()) client.link.close();
     this.replication.close();
+  }
+
+  private free(): void {
     this.pause.close();
     this.keyspace.close();
     this.chores.close();

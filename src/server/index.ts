@@ -10,7 +10,9 @@ export type { Directives, Server, ServerLogger };
 export interface ServeOptions {
   /** Default 6379. With 0, the system chooses a free one. */
   port?: number;
-  /** The path of a redis.conf. `config` and `port` win over it. */
+  /** The folder that keeps the data, made if need be. Without one, here or as a directive, it is in memory alone. */
+  dir?: string;
+  /** The path of a redis.conf. The other options win over it. */
   configFile?: string;
   /** Redis directives, such as `{ bind: '0.0.0.0', requirepass: secret }`. */
   config?: Directives;
@@ -34,10 +36,12 @@ const WARNINGS_ONLY: ServerLogger = {
  * const client = new Redis(server.url);
  */
 export async function serve(options: ServeOptions = {}): Promise<Server> {
-  checkOptions('serve()', options, ['port', 'configFile', 'config', 'clock', 'logger']);
-  const { port, configFile, config = {}, clock, logger = WARNINGS_ONLY } = options;
+  checkOptions('serve()', options, ['port', 'dir', 'configFile', 'config', 'clock', 'logger']);
+  const { port, dir, configFile, config = {}, clock, logger = WARNINGS_ONLY } = options;
   if (configFile !== undefined && typeof configFile !== 'string')
     throw invalidArgument('configFile must be a path');
+  if (dir !== undefined && (typeof dir !== 'string' || dir === ''))
+    throw invalidArgument('dir must be a path');
   for (const method of ['warn', 'error'] as const) checkFunction(`logger.${method}`, logger?.[method]);
-  return startServer({ configFile, overrides: statementsOf(config), port, clock, logger });
+  return startServer({ configFile, overrides: statementsOf(config), port, dir, clock, logger });
 }

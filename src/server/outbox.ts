@@ -1,4 +1,5 @@
 import { ByteWriter } from '../bytes/writer.ts';
+import { Holding, type Sender } from './holding.ts';
 
 const MOST_SPARE_WRITERS = 1024;
 const LARGEST_SPARE_BYTES = 4 * 2 ** 20;
@@ -9,12 +10,16 @@ const MOST_SPARE_BYTES = 32 * 2 ** 20;
  * however many commands and messages it had. A connection holds a buffer only while it has output.
  */
 export class Outbox {
-  private waiting: { flush(): void }[] = [];
+  private waiting: Sender[] = [];
+  private flushing: Sender[] = [];
+  private holding: Holding | undefined = undefined;
   private readonly spare: ByteWriter[] = [];
   private spareBytes = 0;
 
-  schedule(connection: { flush(): void }): void {
-    if (this.waiting.push(connection) === 1) setImmediate(this.flushAll);
+  schedule(connection: Sender): void {
+    if (this.waiting.push(connection) > 1) return;
+    this.holding ??= new Holding(connection.client.context.engine, () => [...this.flushing, ...this.waiting]);
+    setImmediate(this.flushAll);
   }
 
   lendWriter(): ByteWriter {
@@ -35,8 +40,9 @@ export class Outbox {
   }
 
   private readonly flushAll = (): void => {
-    const { waiting } = this;
+    this.flushing = this.waiting;
     this.waiting = [];
-    for (const connection of waiting) connection.flush();
+    for (const connection of this.flushing) this.holding!.flushWhenKept(connection);
+    this.flushing = [];
   };
 }

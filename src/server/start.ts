@@ -3,13 +3,13 @@ import { resolve } from 'node:path';
 import { EmbeddedBackend } from '../backends/embedded/index.ts';
 import type { Clock } from '../core/clock.ts';
 import { invalidArgument } from '../core/errors.ts';
-import type { Statement } from '../engine/config/statements.ts';
+import { lastNamed, statementsOf, type Statement } from '../engine/config/statements.ts';
 import { Engine } from '../engine/engine.ts';
 import { Store } from '../store.ts';
 import { ConfReader } from './conf-file.ts';
 import { rewriteConf } from './conf-rewrite.ts';
 import { endpoint } from './connection.ts';
-import { pathIn, writePidFile } from './files.ts';
+import { pathIn, rewriteUntilSettled, withDefaultDir, writePidFile } from './files.ts';
 import { isLoopback, Listeners, parseBind } from './listeners.ts';
 import { Log, type ServerLogger } from './log.ts';
 import { Reception } from './reception.ts';
@@ -23,8 +23,10 @@ export interface Server extends AsyncDisposable {
   readonly port: number;
   /** The same data, reached in process. */
   readonly store: Store;
-  /** Stops listening, disconnects every client and frees the data. */
+  /** Stops listening, disconnects every client and frees the data. It rejects if the data could not be put on disk. */
   close(): Promise<void>;
+  /** Resolves once it has stopped, through `close` or a client's SHUTDOWN. */
+  readonly closed: Promise<void>;
 }
 
 export interface StartOptions {
@@ -33,6 +35,10 @@ export interface StartOptions {
   overrides: readonly Statement[];
   /** Wins over both. Its 0 always asks for a free port. */
   port?: number;
+  /** Wins over both. */
+  dir?: string;
+  /** The folder to use if none is given, unless both the AOF and snapshots are turned off. */
+  defaultDir?: string;
   clock?: Clock;
   logger: ServerLogger;
 }
@@ -55,7 +61,7 @@ function wantsFreePort(
 ): boolean {
   if (settings.port !== 0) return false;
   if (port === 0) return true;
-  const isFromFile = statements.findLast(({ name }) => name.toLowerCase() === 'port')?.place !== undefined;
+  const isFromFile = lastNamed(statements, 'port')?.place !== undefined;
   return !isFromFile && settings['tls-port'] === 0 && settings.unixsocket === '';
 }
 
@@ -96,7 +102,10 @@ async function listen(
 function allowRewrite(engine: Engine, file: string, unsaved: readonly string[]): void {
   const { config } = engine;
   const usersAtStart = userLines(engine);
-  config.rewrite = () => rewriteConf(file, { config, users: userLines(engine), usersAtStart, unsaved });
+  config.rewrite = () =>
+    rewriteUntilSettled(file, () =>
+      rewriteConf(file, { config, users: userLines(engine), usersAtStart, unsaved }),
+    );
 }
 
 /** What `serve()` and the command line share. If it fails, nothing is left listening. */
@@ -104,14 +113,18 @@ export async function startServer({
   configFile,
   overrides,
   port,
+  dir,
+  defaultDir,
   clock,
   logger,
 }: StartOptions): Promise<Server> {
   const reader = new ConfReader();
   if (configFile !== undefined) reader.addFile(configFile);
-  const { statements } = reader
+  reader
     .add(overrides)
-    .add(port === undefined ? [] : [{ name: 'port', words: [String(port)] }]);
+    .add(statementsOf({ ...(port !== undefined && { port }), ...(dir !== undefined && { dir }) }));
+  const statements =
+    defaultDir === undefined ? reader.statements : withDefaultDir(reader.statements, defaultDir);
   const log = new Log(logger);
   const engine = new Engine({ config: statements, clock, logger: log });
   const { config } = engine;
@@ -127,31 +140,41 @@ export async function startServer({
   const stop = async (): Promise<void> => {
     const stopped = listeners.close();
     await store.close();
-    engine.close();
-    // The outbox sends what has been answered in this turn.
-    await new Promise(setImmediate);
-    await Promise.all([reception.close(), stopped]);
+    try {
+      await engine.stop();
+    } finally {
+      // The outbox sends what has been answered in this turn.
+      await new Promise(setImmediate);
+      await Promise.all([reception.close(), stopped]);
+    }
   };
   let endpoints: Endpoint[];
   try {
     engine.defineUsers();
     if (configFile !== undefined) allowRewrite(engine, resolve(configFile), isPortFree ? ['port'] : []);
+    await engine.persistence.open();
     endpoints = await listen(engine, listeners, reception, isPortFree);
+    engine.replication.start();
   } catch (error) {
+    // Nothing has changed, so there is nothing to save.
+    await engine.persistence.finish(false, true);
     await stop();
     throw error;
   }
 
   config.report(log);
-  engine.replication.start();
   const removePidFile =
     settings.pidfile === '' ? undefined : writePidFile(pathIn(settings.dir, settings.pidfile), log);
   log.notice(`Redstart is ready at ${endpoints.map(({ url }) => url).join(' and ')}`);
-  let closed: Promise<void> | undefined;
+  let closing: Promise<void> | undefined;
+  let onClosed: () => void;
+  const closed = new Promise<void>((resolve) => (onClosed = resolve));
   const close = (): Promise<void> =>
-    (closed ??= stop().then(() => {
+    (closing ??= stop().finally(() => {
       removePidFile?.();
       log.notice('Redstart has stopped');
+      onClosed();
     }));
-  return { ...endpoints[0], store, close, [Symbol.asyncDispose]: close };
+  engine.onShutdown = () => void close().catch((error: Error) => log.error(`Redstart: ${error.message}`));
+  return { ...endpoints[0], store, close, closed, [Symbol.asyncDispose]: close };
 }

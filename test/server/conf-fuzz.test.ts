@@ -6,6 +6,7 @@ import { allDirectives } from '../../src/engine/config/catalog.ts';
 import { Config } from '../../src/engine/config/config.ts';
 import { ConfReader, parseConf } from '../../src/server/conf-file.ts';
 import { rewriteConf } from '../../src/server/conf-rewrite.ts';
+import { rewriteUntilSettled } from '../../src/server/files.ts';
 import { confFile } from './support.ts';
 
 const ROUNDS = Number(process.env.REDSTART_FUZZ_ROUNDS ?? 1);
@@ -79,7 +80,9 @@ it('rewrites any file so that it loads as any settings', { timeout: TIMEOUT_MS }
     fc.property(text, text, (before, wanted) => {
       const config = load(wanted) as Config;
       writeFileSync(file, before, 'latin1');
-      rewriteConf(file, { config, users: new Map(), usersAtStart: new Map(), unsaved: [] });
+      rewriteUntilSettled(file, () =>
+        rewriteConf(file, { config, users: new Map(), usersAtStart: new Map(), unsaved: [] }),
+      );
       expect(shown(new Config(new ConfReader().addFile(file).statements))).toEqual(shown(config));
     }),
     { seed: 2, numRuns: 40 * ROUNDS },

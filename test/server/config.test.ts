@@ -65,7 +65,7 @@ describe('redis.conf', () => {
     await expect(client.value('SET', 'k', 'v')).rejects.toThrow('NOPERM');
     await server.store.call('CONFIG', 'SET', 'hz', '30', 'save', '1 1');
     expect(server.logged).toEqual([
-      expect.stringMatching(/'save' has no effect: .* data is lost/),
+      expect.stringMatching(/'save' has no effect: .* no folder/),
       'Redstart: these directives have no effect here: hz, daemonize',
     ]);
   });
@@ -94,7 +94,6 @@ describe('redis.conf', () => {
     ['cluster-enabled yes', 'Use Redis Cluster'],
     ['loadmodule bloom.so', 'BF commands are built in'],
     ['rename-command CONFIG hunter2', "'user' rule"],
-    ['appendonly yes', 'in memory alone'],
     ['dbfilename ../dump.rdb', 'just a filename'],
     ['include $HERE/redis.conf', 'includes itself'],
     ['include $HERE/absent.conf', 'no such file'],
@@ -147,7 +146,7 @@ describe('redis.conf', () => {
 
   it('starts with a warning when neither can be written', async () => {
     const server = await start({
-      config: { dir: join(folderWith(), 'absent'), logfile: 'log', pidfile: 'pid' },
+      config: { dir: folderWith(), logfile: 'absent/log', pidfile: 'absent/pid' },
     });
     expect(server.logged).toEqual([expect.stringContaining('logfile'), expect.stringContaining('pidfile')]);
   });
@@ -163,7 +162,7 @@ describe('an embedded engine', () => {
       '20',
     ]);
     await store.close();
-    await expect(open('memory:', { config: { appendonly: 'yes' } })).rejects.toThrow('in memory alone');
+    await expect(open('memory:', { config: { appendonly: 'yes' } })).rejects.toThrow('no folder');
   });
 
   it('keeps its settings in an object that V8 reads fast', () => {

@@ -22,7 +22,7 @@ describe('redstart serve', () => {
   it.each(['SIGINT', 'SIGTERM'] as const)(
     'takes a file and flags, and ends cleanly on %s',
     async (signal) => {
-      const file = confFile('port 1\nmaxmemory 1\ntimeout 600\npidfile $HERE/pid');
+      const file = confFile('port 1\nmaxmemory 1\ntimeout 600\npidfile $HERE/pid\ndir $HERE');
       const flags = [
         '--port',
         '0',
@@ -55,7 +55,9 @@ describe('redstart serve', () => {
 
   it('gives one line for a port that is taken', async () => {
     const { port } = await start();
-    expect(await node(MAIN, 'serve', '--port', String(port), '--hz', '5').ended).toEqual({
+    expect(
+      await node(MAIN, 'serve', '--port', String(port), '--appendonly', 'no', '--save', '').ended,
+    ).toEqual({
       code: 1,
       stderr: `redstart: Cannot listen on 127.0.0.1 port ${port}: the port is taken by another program\n`,
     });

@@ -8,24 +8,26 @@ import type {
   Reply,
 } from '../../core/backend.ts';
 import type { Clock } from '../../core/clock.ts';
-import { invalidArgument, storeClosed } from '../../core/errors.ts';
+import { storeClosed } from '../../core/errors.ts';
 import { promptScheduler } from '../../core/schedule.ts';
-import type { Directives } from '../../engine/config/statements.ts';
+import { statementsOf, type Directives } from '../../engine/config/statements.ts';
 import { Engine } from '../../engine/engine.ts';
 import { keepAlive, Session } from './session.ts';
+
+const KEPT = Promise.resolve();
 
 /** A store's way to an engine in this process. A call has run by the time that its promise is returned. */
 export class EmbeddedBackend implements Backend {
   readonly database = 0;
   readonly scheduleFlush: (flush: () => void) => void = promptScheduler();
   private readonly engine: Engine;
-  private readonly onClose: () => void;
+  private readonly onClose: () => void | Promise<void>;
   private shared: Session;
   /** The sessions with a job of their own, each with what else its end must stop. */
   private readonly others = new Map<Session, (() => void) | undefined>();
-  private isClosed = false;
+  private closed: Promise<void> | undefined = undefined;
 
-  constructor(engine: Engine, onClose: () => void = () => {}) {
+  constructor(engine: Engine, onClose: () => void | Promise<void> = () => {}) {
     this.engine = engine;
     this.onClose = onClose;
     this.shared = new Session(engine);
@@ -62,20 +64,25 @@ export class EmbeddedBackend implements Backend {
   ): Promise<() => Promise<void>> {
     const session = this.openSession();
     this.others.set(session, keepAlive());
+    const { receipts } = this.engine.persistence;
     session.onPush = (message) => {
       const [channel, payload] = (message as Buffer[]).slice(-2);
-      queueMicrotask(() => this.others.has(session) && listener(payload, channel.toString()));
+      const deliver = (): unknown => this.others.has(session) && listener(payload, channel.toString());
+      // Only when the command has ended is it known whether it wrote. Both ways take a step, which keeps the order.
+      queueMicrotask(() => void (receipts.isHolding ? receipts.whenKept() : KEPT).then(deliver, () => {}));
     };
     await session.run([kind === 'channel' ? 'SUBSCRIBE' : 'PSUBSCRIBE', name], false);
     return async () => this.closeSession(session);
   }
 
-  async close(): Promise<void> {
-    if (this.isClosed) return;
-    this.isClosed = true;
+  close(): Promise<void> {
+    return (this.closed ??= this.closeOnce());
+  }
+
+  private async closeOnce(): Promise<void> {
     this.shared.close();
     for (const session of this.others.keys()) this.closeSession(session);
-    this.onClose();
+    await this.onClose();
   }
 
   private run(command: Command, wantsBytes: boolean): Promise<BytesReply> {
@@ -92,7 +99,7 @@ export class EmbeddedBackend implements Backend {
   }
 
   private openSession(): Session {
-    if (this.isClosed) throw storeClosed();
+    if (this.closed) throw storeClosed();
     const session = new Session(this.engine);
     this.others.set(session, undefined);
     return session;
@@ -113,19 +120,20 @@ export interface EmbeddedOptions {
   logger?: Logger;
 }
 
-/** A backend with a private engine, which ends with it. Await it: a folder's data has to be loaded. */
-export function openEmbedded(options: EmbeddedOptions & { dir?: undefined }): Backend;
-export function openEmbedded(options: EmbeddedOptions): Backend | Promise<Backend>;
-export function openEmbedded({ dir, config, clock, logger }: EmbeddedOptions): Backend | Promise<Backend> {
-  if (dir !== undefined) throw invalidArgument('This build keeps no data on disk');
-  const engine = new Engine({ config, clock, logger });
+/** A backend with a private engine, which ends with it. It resolves once the folder's data is loaded. */
+export async function openEmbedded({ dir, config = {}, clock, logger }: EmbeddedOptions): Promise<Backend> {
+  const statements = [...statementsOf(config), ...statementsOf(dir === undefined ? {} : { dir })];
+  const engine = new Engine({ config: statements, clock, logger });
   try {
     engine.defineUsers();
+    await engine.persistence.open();
+    engine.replication.start();
   } catch (error) {
-    engine.close();
+    await engine.stop().catch(() => {});
     throw error;
   }
   engine.config.report(engine.logger);
-  engine.replication.start();
-  return new EmbeddedBackend(engine, () => engine.close());
+  return new EmbeddedBackend(engine, () =>
+    engine.stop().catch((error: Error) => engine.logger.error(`Redstart: ${error.message}`)),
+  );
 }

@@ -1,9 +1,10 @@
 import { Slice } from '../../bytes/slice.ts';
 import { ByteWriter } from '../../bytes/writer.ts';
 import type { BytesReply, Command } from '../../core/backend.ts';
-import { RedstartError, storeClosed, unsendableArgument } from '../../core/errors.ts';
+import { outcomeUnknown, RedstartError, storeClosed, unsendableArgument } from '../../core/errors.ts';
 import type { Client, Link } from '../../engine/clients/client.ts';
 import type { Engine } from '../../engine/engine.ts';
+import type { Receipts } from '../../engine/persistence/receipts.ts';
 import type { Reply } from '../../resp/reply.ts';
 import { ValueReply, type ReplyValue } from './value-reply.ts';
 
@@ -38,6 +39,19 @@ function settled(value: ReplyValue): Promise<BytesReply> {
     : Promise.resolve(value);
 }
 
+function notKept(cause: Error): never {
+  throw outcomeUnknown(
+    new RedstartError('UNAVAILABLE', `The AOF could not be written: ${cause.message}`, { cause }),
+  );
+}
+
+function whenKept(receipts: Receipts, value: ReplyValue): Promise<BytesReply> {
+  return receipts.whenKept().then(() => {
+    if (value instanceof RedstartError) throw value;
+    return value;
+  }, notKept);
+}
+
 /** Keeps the process alive, as an open socket would, until the returned function is called. */
 export function keepAlive(): () => void {
   const interval = setInterval(() => {}, LONGEST_INTERVAL_MS);
@@ -54,12 +68,14 @@ export class Session implements Link {
   /** Gets each pub/sub message, with bulk strings as bytes, while the publishing command is still running. */
   onPush: ((message: ReplyValue) => void) | undefined = undefined;
   private readonly engine: Engine;
+  private readonly receipts: Receipts;
   private readonly reply = new ValueReply();
   private settleWait: ((value: ReplyValue) => void) | undefined = undefined;
   private isClosed = false;
 
   constructor(engine: Engine) {
     this.engine = engine;
+    this.receipts = engine.persistence.receipts;
     this.client = engine.connect(this, { isTrusted: true });
   }
 
@@ -74,7 +90,7 @@ export class Session implements Link {
     if (Array.isArray(args)) this.engine.dispatcher.execute(this.client, args, this.reply);
     scratch.clear();
     if (!Array.isArray(args)) return Promise.reject(args);
-    return this.client.suspension ? this.wait() : settled(this.reply.take());
+    return this.client.suspension ? this.wait() : this.answer(this.reply.take());
   }
 
   lateReply(): Reply {
@@ -98,13 +114,17 @@ export class Session implements Link {
     this.settleWait?.(storeClosed());
   }
 
+  private answer(value: ReplyValue): Promise<BytesReply> {
+    return this.receipts.isHolding ? whenKept(this.receipts, value) : settled(value);
+  }
+
   private wait(): Promise<BytesReply> {
     const letGo = keepAlive();
     return new Promise((resolve) => {
       this.settleWait = (value) => {
         this.settleWait = undefined;
         letGo();
-        resolve(settled(value));
+        resolve(this.answer(value));
       };
     });
   }

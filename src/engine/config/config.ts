@@ -1,8 +1,10 @@
 import { splitWords } from '../../bytes/split-words.ts';
+import { failure } from '../errors.ts';
 import { findDirective, type KnownDirective } from './catalog.ts';
 import { DIRECTIVES, type DirectiveName, type Settings } from './directives.ts';
 import { BadValueError } from './formats.ts';
-import { badStatement, statementsOf, type Directives, type Statement } from './statements.ts';
+import { NEEDS_FOLDER, USUAL_SAVE_RULES } from './persistence-directives.ts';
+import { badStatement, lastNamed, statementsOf, type Directives, type Statement } from './statements.ts';
 
 export type ConfigInput = Directives | readonly Statement[];
 
@@ -18,6 +20,8 @@ const REFUSED = new Map([
 /** An engine's settings, and who wants to know when one changes. */
 export class Config {
   readonly settings: Settings;
+  /** Whether `dir` was given. Only then is data kept on disk, and by default in an AOF. */
+  readonly hasFolder: boolean;
   /** The `user` statements by the name of their user, which is also their first word. */
   readonly users = new Map<string, Statement>();
   /** Set by a server that has a config file. It throws if the file cannot be written. */
@@ -34,6 +38,7 @@ export class Config {
     this.settings = this.values as Settings;
     const statements = Array.isArray(input) ? (input as Statement[]) : statementsOf(input as Directives);
     const saves: Statement[] = [];
+    this.hasFolder = this.values.appendonly = lastNamed(statements, 'dir') !== undefined;
     for (const statement of statements) {
       const name = statement.name.toLowerCase();
       const advice = REFUSED.get(name);
@@ -43,6 +48,8 @@ export class Config {
       if (name === 'save') saves.push(statement);
     }
     if (saves.length > 1) this.apply({ name: 'save', words: joinedSaveRules(saves) });
+    if (saves.length === 0 && this.hasFolder && !this.settings.appendonly)
+      this.apply({ name: 'save', words: [USUAL_SAVE_RULES] });
   }
 
   current(directive: KnownDirective): unknown {
@@ -56,6 +63,8 @@ export class Config {
 
   /** Takes values that their formats have parsed, by the names of their directives. */
   update(changes: ReadonlyMap<string, unknown>): void {
+    if (changes.get('appendonly') === true && !this.hasFolder)
+      throw failure(`CONFIG SET failed (possibly related to argument 'appendonly') - ${NEEDS_FOLDER}`);
     for (const [name, value] of changes) this.store(findDirective(name)!, value);
     for (const [name, listener] of this.listeners) if (changes.has(name)) listener();
   }
@@ -70,10 +79,9 @@ export class Config {
   report(logger: { warn(message: string): void }): void {
     const idleNames: string[] = [];
     for (const directive of this.unreported) {
-      const { name, format, initial, caveat } = directive;
-      if (directive.isIdle) idleNames.push(name);
-      else if (this.show(directive) === format.show(initial)) continue;
-      else logger.warn(`Redstart: '${name}' has no effect: ${caveat}`);
+      if (directive.isIdle) idleNames.push(directive.name);
+      else if (this.hasFolder || this.settings.save.length === 0) continue;
+      else logger.warn(`Redstart: 'save' has no effect: ${NEEDS_FOLDER}`);
       this.reported.add(directive);
     }
     this.unreported.clear();
@@ -84,7 +92,7 @@ export class Config {
   private store(directive: KnownDirective, value: unknown): void {
     if (directive.isIdle) this.idleValues.set(directive.name, value);
     else this.values[directive.name] = value;
-    if ((directive.isIdle || directive.caveat) && !this.reported.has(directive))
+    if ((directive.isIdle || directive.name === 'save') && !this.reported.has(directive))
       this.unreported.add(directive);
   }
 

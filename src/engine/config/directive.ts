@@ -9,8 +9,6 @@ export interface Directive<Value> {
   readonly isFixed?: boolean;
   /** Whether it is a path that Redis lets some clients change. Here none may. */
   readonly isProtected?: boolean;
-  /** What the operator must be told when it is given any value but its initial one. */
-  readonly caveat?: string;
 }
 
 export function directive<Value>(

@@ -1,22 +1,13 @@
 import { directive, FIXED, MB, PROTECTED } from './directive.ts';
-import { INT32_MAX, integer, memory, oneOf, refusing, yesOrNo } from './formats.ts';
+import { INT32_MAX, integer, memory, oneOf, yesOrNo } from './formats.ts';
 import { fileName, folder, saveRules } from './structured-formats.ts';
 
 export const PERSISTENCE = {
   dir: directive(folder, '.', PROTECTED),
   dbfilename: directive(fileName, 'dump.rdb', PROTECTED),
-  save: directive(saveRules, [], {
-    caveat: 'no snapshot is written, and the data is lost when the process ends',
-  }),
+  save: directive(saveRules, []),
   'stop-writes-on-bgsave-error': directive(yesOrNo, true),
-  appendonly: directive(
-    refusing(
-      yesOrNo,
-      (isOn) => isOn,
-      'Redstart keeps its data in memory alone. Use Redis for data that must outlive the process',
-    ),
-    false,
-  ),
+  appendonly: directive(yesOrNo, false),
   appendfsync: directive(oneOf('everysec', 'always', 'no'), 'everysec'),
   appendfilename: directive(fileName, 'appendonly.aof', FIXED),
   appenddirname: directive(fileName, 'appendonlydir', FIXED),
@@ -24,3 +15,7 @@ export const PERSISTENCE = {
   'auto-aof-rewrite-min-size': directive(memory(), 64 * MB),
   'aof-load-truncated': directive(yesOrNo, true),
 };
+
+/** Redis's own rules, for a folder that has no AOF and was given none. */
+export const USUAL_SAVE_RULES = '3600 1 300 100 60 10000';
+export const NEEDS_FOLDER = "there is no folder to keep data in. Start with 'dir', or open a file: URL";

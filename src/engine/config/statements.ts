@@ -19,6 +19,10 @@ export function badStatement({ place }: Pick<Statement, 'place'>, reason: string
   return invalidArgument(place ? `${place.file}, line ${place.line}: ${reason}` : reason);
 }
 
+export function lastNamed(statements: readonly Statement[], name: string): Statement | undefined {
+  return statements.findLast((statement) => statement.name.toLowerCase() === name);
+}
+
 export function statementsOf(directives: Directives): Statement[] {
   if (typeof directives !== 'object' || directives === null || Array.isArray(directives)) {
     throw invalidArgument('config must be an object of directives');

@@ -27,6 +27,10 @@ export class Snapshots {
     this.chores = chores;
   }
 
+  get isBusy(): boolean {
+    return !this.hasEnded;
+  }
+
   /** The turn comes between two commands, never within a transaction or a script. */
   request(request: SnapshotRequest): void {
     this.requests.push(request);

@@ -1,0 +1,57 @@
+interface Batch {
+  readonly promise: Promise<void>;
+  resolve(): void;
+  reject(cause: Error): void;
+}
+
+function newBatch(): Batch {
+  let resolve!: Batch['resolve'];
+  let reject!: Batch['reject'];
+  const promise = new Promise<void>((onKept, onFailed) => {
+    resolve = onKept;
+    reject = onFailed;
+  });
+  return { promise, resolve, reject };
+}
+
+/** Holds back whatever could show a write, in any way out of the engine, until that write is kept. */
+export class Receipts {
+  /** While this is true, nothing may leave. It is never true without an AOF. */
+  isHolding = false;
+  /** Called when what was being held must never leave. */
+  onFailure: (() => void) | undefined = undefined;
+  private open: Batch | undefined = undefined;
+  /** Those that wait for the fsync that is under way. */
+  private sealed: Batch | undefined = undefined;
+
+  /** While holding: resolves once every write so far is kept, or rejects with the disk's error. */
+  whenKept(): Promise<void> {
+    return (this.open ??= newBatch()).promise;
+  }
+
+  /** An fsync begins. It also covers those whose own came to nothing. */
+  seal(): void {
+    if (this.sealed) return;
+    this.sealed = this.open;
+    this.open = undefined;
+  }
+
+  releaseSealed(): void {
+    this.sealed?.resolve();
+    this.sealed = undefined;
+  }
+
+  release(): void {
+    this.releaseSealed();
+    this.open?.resolve();
+    this.open = undefined;
+    this.isHolding = false;
+  }
+
+  fail(cause: Error): void {
+    this.sealed?.reject(cause);
+    this.open?.reject(cause);
+    this.release();
+    this.onFailure?.();
+  }
+}
