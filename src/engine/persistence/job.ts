@@ -12,6 +12,7 @@ const STEPS_A_TURN = 2;
 /** When writes have keys saved faster than steps give them out, a turn takes more steps. */
 const HURRIED_STEPS_A_TURN = 32;
 const HURRY_BYTES = 2 ** 20;
+const LONG_CHUNK_BYTES = 128 * 1024;
 const TURN_POLL_MS = 10;
 
 /** One writing of a snapshot to a file, which can be called off at any step. */
@@ -74,13 +75,8 @@ export class Job {
       for (let chunk = snapshot.step(); chunk; chunk = snapshot.step()) {
         appendAll(file, chunk);
         size += chunk.length;
-        if (
-          ++steps <
-          (snapshot.backlogBytes > HURRY_BYTES && chunk.length < HURRY_BYTES / 8
-            ? HURRIED_STEPS_A_TURN
-            : STEPS_A_TURN)
-        )
-          continue;
+        const isHurried = snapshot.backlogBytes > HURRY_BYTES && chunk.length < LONG_CHUNK_BYTES;
+        if (++steps < (isHurried ? HURRIED_STEPS_A_TURN : STEPS_A_TURN)) continue;
         steps = 0;
         if (size - syncedBytes < SYNC_BYTES) yield NEXT_TURN;
         else {

@@ -38,7 +38,7 @@ export class Reserve {
     if (!this.isHeld) return false;
     this.isHeld = false;
     try {
-      // Removing it frees nothing while a descriptor is still open, as a backup's may be.
+      // Removing it frees nothing while any descriptor of it is still open.
       this.disk.open(this.path, 'create').close();
       this.disk.remove(this.path).now();
       return true;
