@@ -6,7 +6,7 @@ import { auditLedger, LEDGER_SCRIPT, LEDGER_TRANSACTION } from './ledger.ts';
 import { SimulatedDisk, systemError } from './simulated-disk.ts';
 import { FIRST_SEED, FUZZ_TIMEOUT_MS, ROUNDS_FACTOR } from './support.ts';
 
-const SEEDS = 25 * ROUNDS_FACTOR;
+const SEEDS = 50 * ROUNDS_FACTOR;
 const LIVES = 4;
 const EXPECTED_ERROR =
   /^MISCONF|^EXECABORT.*(MISCONF|previous)|may or may not have run|in progress|Another child|could not be saved: E/;

@@ -59,7 +59,8 @@ export class Folder {
     const { disk, aofName } = this;
     disk.makeFolder(this.aofPath);
     if (!disk.stat(this.manifestPath)) {
-      disk.open(this.manifestDraftPath, 'create').close();
+      // A draft that is there may be the old manifest, which a power cut could still bring back.
+      if (!disk.stat(this.manifestDraftPath)) disk.open(this.manifestDraftPath, 'create').close();
       disk.syncFolder(this.aofPath).now();
     }
     const sequence = this.partsOnDisk().reduce((highest, part) => Math.max(highest, part.sequence), 0) + 1;
