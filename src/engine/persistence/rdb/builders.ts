@@ -108,7 +108,7 @@ export class HashBuilder {
 
   value(): HashValue {
     if (this.stored) return this.stored;
-    if (this.area.hasNameTwice(this.packedCount)) throw twice('a hash', 'field');
+    if (this.area.hasNameTwice()) throw twice('a hash', 'field');
     this.room = 0;
     this.stored = allot(this.entry, HashValue, this.area);
     this.stored.expect(this.statedCount);
@@ -166,7 +166,7 @@ export class SetBuilder {
   value(): SetValue {
     if (this.stored) return this.stored;
     const { area, holdsIntegers, statedCount } = this;
-    if (!holdsIntegers && area.hasNameTwice(this.packedCount)) throw twice('a set', 'member');
+    if (!holdsIntegers && area.hasNameTwice()) throw twice('a set', 'member');
     this.room = 0;
     this.stored = allot(this.entry, SetValue, area);
     if (!holdsIntegers) this.stored.expect(EMPTY_SLICE, statedCount);
@@ -227,7 +227,7 @@ export class SortedSetBuilder {
 
   private store(): SortedSetValue {
     if (this.stored) return this.stored;
-    if (this.area.hasNameTwice(this.packedCount)) throw twice('a sorted set', 'member');
+    if (this.area.hasNameTwice()) throw twice('a sorted set', 'member');
     this.room = 0;
     this.stored = allot(this.entry, SortedSetValue, this.area);
     this.stored.expect(this.statedCount);

@@ -1,7 +1,4 @@
 import type { Slice } from '../../../bytes/slice.ts';
-import { viewOf } from './staging.ts';
-
-const SHORTEST_WORTH_A_VIEW = 512;
 
 /** The Jones polynomial, reflected. */
 const POLYNOMIAL_HIGH = 0x95ac9329 | 0;
@@ -24,10 +21,6 @@ for (let byte = 0; byte < 256; byte++) {
   }
 }
 
-function wordAt(bytes: Buffer, at: number): number {
-  return bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24);
-}
-
 /** Redis's checksum, taken eight bytes at a time in two 32-bit halves. */
 export class Crc64 {
   private readonly words = new Int32Array(2);
@@ -37,18 +30,15 @@ export class Crc64 {
     let low = this.words[0];
     let high = this.words[1];
     let at = start;
-    const view = end - start >= SHORTEST_WORTH_A_VIEW ? viewOf(bytes) : undefined;
     for (; at + 8 <= end; at += 8) {
-      low ^= view ? view.getInt32(at, true) : wordAt(bytes, at);
-      high ^= view ? view.getInt32(at + 4, true) : wordAt(bytes, at + 4);
-      const a = 3584 + ((low << 1) & 0x1fe);
-      const b = 3072 + ((low >>> 7) & 0x1fe);
-      const c = 2560 + ((low >>> 15) & 0x1fe);
-      const d = 2048 + ((low >>> 23) & 0x1fe);
-      const e = 1536 + ((high << 1) & 0x1fe);
-      const f = 1024 + ((high >>> 7) & 0x1fe);
-      const g = 512 + ((high >>> 15) & 0x1fe);
-      const h = (high >>> 23) & 0x1fe;
+      const a = 3584 + (((low ^ bytes[at]) & 0xff) << 1);
+      const b = 3072 + ((((low >>> 8) ^ bytes[at + 1]) & 0xff) << 1);
+      const c = 2560 + ((((low >>> 16) ^ bytes[at + 2]) & 0xff) << 1);
+      const d = 2048 + (((low >>> 24) ^ bytes[at + 3]) << 1);
+      const e = 1536 + (((high ^ bytes[at + 4]) & 0xff) << 1);
+      const f = 1024 + ((((high >>> 8) ^ bytes[at + 5]) & 0xff) << 1);
+      const g = 512 + ((((high >>> 16) ^ bytes[at + 6]) & 0xff) << 1);
+      const h = ((high >>> 24) ^ bytes[at + 7]) << 1;
       low = table[a] ^ table[b] ^ table[c] ^ table[d] ^ table[e] ^ table[f] ^ table[g] ^ table[h];
       high = table[a + 1] ^ table[b + 1] ^ table[c + 1] ^ table[d + 1];
       high ^= table[e + 1] ^ table[f + 1] ^ table[g + 1] ^ table[h + 1];

@@ -64,9 +64,6 @@ export class ListpackReader implements Pack {
   }
 
   next(): Slice | undefined {
-    const { bytes, at } = this;
-    // Only a short string is read here, so that this can be inlined.
-    if (bytes[at] >> 6 === 0b10) return new Slice(bytes, at + 1, this.pass(bytes[at] - 0x7f));
     const element = this.element();
     return element === undefined || typeof element === 'object' ? element : digitsOf(element);
   }

@@ -11,7 +11,10 @@ const FIRST_BYTES = 512;
 const SCORE_SIZE = 8;
 /** For the lengths on both sides of a string. */
 const FRAME_BYTES = 10;
-const offsets = new Int32Array(MOST_ITEMS * 4);
+const SLOT_BITS = 11;
+/** Where each name was seen, counted on from one collection to the next so that it needs no clearing. */
+const lastSeen = new Int32Array(1 << SLOT_BITS);
+let bytesSeen = 0;
 
 /**
  * Where a small collection is packed before it is stored, in the layouts of `PackedPairs`, `PackedList` and
@@ -63,23 +66,26 @@ export class PackingArea {
     this.end = at + width;
   }
 
-  /** For packed pairs, of which there are `count`. */
-  hasNameTwice(count: number): boolean {
+  /** For packed pairs. */
+  hasNameTwice(): boolean {
     const { bytes, view, end } = this;
-    const shift = Math.clz32(count | 1) - 1;
-    const mask = -1 >>> shift;
-    for (let slot = 0; slot <= mask; slot++) offsets[slot] = 0;
+    if (bytesSeen + end > 2 ** 30) {
+      lastSeen.fill(0);
+      bytesSeen = 0;
+    }
+    const base = bytesSeen;
+    bytesSeen += end;
     for (let at = COUNT_SIZE; at < end;) {
       const nameEnd = elementEnd(bytes, at);
       let hash = 0;
       let index = at;
       for (; index + 4 < nameEnd; index += 4) hash = mixed(hash, view.getInt32(index, true));
       hash = mixed(hash, view.getInt32(index, true) << (8 * (index + 4 - nameEnd)));
-      let slot = mixed(hash, 0) >>> shift;
-      for (; offsets[slot] !== 0; slot = (slot + 1) & mask) {
-        if (elementEquals(bytes, offsets[slot], readElement(bytes, at))) return true;
+      let slot = mixed(hash, 0) >>> (32 - SLOT_BITS);
+      for (; lastSeen[slot] > base; slot = (slot + 1) % lastSeen.length) {
+        if (elementEquals(bytes, lastSeen[slot] - base, readElement(bytes, at))) return true;
       }
-      offsets[slot] = at;
+      lastSeen[slot] = base + at;
       at = elementEnd(bytes, nameEnd);
     }
     return false;
