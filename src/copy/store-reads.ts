@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import type { Int64 } from '../bytes/integer.ts';
 import type { BytesReply, Commander } from '../core/backend.ts';
 import { send, sendIfAllowed } from './connection.ts';
@@ -6,11 +7,17 @@ import type { Item, Library } from './ends.ts';
 const NO_DEADLINE = -1;
 const NO_KEY = -2;
 
+/** node-redis writes a command of strings in one piece, and one with a Buffer in several, which is much slower. */
+export function keyWord(key: Buffer): Buffer | string {
+  return isUtf8(key) ? key.toString() : key;
+}
+
 /** Undefined if there is no such key. */
 export async function readItem(database: Commander, key: Buffer): Promise<Item | undefined> {
+  const word = keyWord(key);
   const [deadline, payload] = await Promise.all([
-    send(database, ['PEXPIRETIME', key]),
-    send(database, ['DUMP', key]),
+    send(database, ['PEXPIRETIME', word]),
+    send(database, ['DUMP', word]),
   ]);
   if (payload === null || deadline === NO_KEY) return undefined;
   return {

@@ -14,7 +14,7 @@ import {
   type Outcome,
   type Target,
 } from './ends.ts';
-import { readItem, readLibraries } from './store-reads.ts';
+import { keyWord, readItem, readLibraries } from './store-reads.ts';
 import { Workbench } from './workbench.ts';
 
 /** A server hangs up on a command that is past either of these. */
@@ -144,7 +144,7 @@ export class StoreTarget implements Target {
     try {
       await send(server, [
         'RESTORE',
-        key,
+        keyWord(key),
         deadline ?? 0,
         payload,
         'ABSTTL',

@@ -16,6 +16,7 @@ describe.skipIf(!hasAll)('redstart copy between formats', () => {
       ...SPECIMENS,
       ['SELECT', 9],
       ['SET', '\xff\0 binary', 'value', 'PX', 3_600_000],
+      ['SET', '\xef\xbb\xbfcaf\xc3\xa9', 'UTF-8, after a byte order mark'],
       ['FUNCTION', 'LOAD', LIBRARY],
     ]);
     const expected = await contentsOf(first.call);

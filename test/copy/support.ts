@@ -10,7 +10,7 @@ import type { Call } from '../persistence/support.ts';
 import { startRealServer, type ServerKind } from '../support/real-servers.ts';
 import { RespClient } from '../support/resp-client.ts';
 
-const MAIN = process.env.REDSTART_MAIN ?? fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 
 export const LIBRARY = "#!lua name=greeter\nredis.register_function('greet', function() return 'hello' end)";
 
