@@ -44,7 +44,7 @@ export async function openDurable(disk: Disk | undefined, config: Directives = {
     close: () => backend.close(),
     info: () => engine.persistence.info(),
     /** Until no save, rewrite or fsync is under way. */
-    async idle() {
+    idle: async () => {
       do await nextTurn();
       while (jobs.isBusy || log.isSyncing);
     },

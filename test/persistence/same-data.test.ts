@@ -154,7 +154,7 @@ async function lastingData(call: Call) {
 describe.each(['Redis 7.2', 'Redis 8', 'Valkey 9'] as const)('%s', (kind) => {
   it.skipIf(!hasServer(kind))('opens our folder, which passes the checking tools', async () => {
     const dir = folderWith();
-    const use = async ({ call, idle }: { call: Call; idle(): Promise<void> }) => {
+    const use = async ({ call, idle }: { call: Call; idle: () => Promise<void> }) => {
       // Valkey 9 refuses a hexadecimal float, in Redis's AOF as in ours.
       const portable: Call = async (...words) =>
         kind === 'Valkey 9' && words.some((word) => /^[+-]?0x/i.test(String(word)))
