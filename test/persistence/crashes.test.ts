@@ -62,7 +62,7 @@ async function work(
     }
     track(observe());
   };
-  const rare = [
+  const rare: (() => unknown)[] = [
     () => track(call('BGREWRITEAOF')),
     () => track(call('BGREWRITEAOF')),
     () => track(call('BGSAVE', 'SCHEDULE')),
@@ -135,7 +135,9 @@ test(
           rdbcompression: false,
           save: '',
         };
-        const store = await openDurable(old, config).catch((error) => expect.fail(`seed ${seed}: ${error}`));
+        const store = await openDurable(old, config).catch((error) =>
+          Promise.reject(new Error(`seed ${seed}`, { cause: error })),
+        );
         expect(await countChanges(store), `seed ${seed}, life ${life}`).toBeGreaterThanOrEqual(promised.kill);
         isOpen = true;
         await work(store, old, draw, promised, () => disk !== old);

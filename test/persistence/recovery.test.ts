@@ -34,13 +34,11 @@ test('an AOF that is torn at any byte keeps its whole units, and the cut is repo
   const ends = [0, UNITS[0].length, UNITS[0].length + UNITS[1].length, AOF.length];
   for (let size = 0; size <= AOF.length; size++) {
     const whole = ends.findLastIndex((end) => end <= size);
+    const report = expect.stringContaining(`offset ${ends[whole]} is unfinished`);
     for (const blanks of ['', '\0'.repeat(40)]) {
       expect(await replay(Buffer.from(AOF.slice(0, size) + blanks))).toEqual({
         length: [0, 1, 3, 4][whole],
-        logged:
-          ends[whole] === size && !blanks
-            ? []
-            : [expect.stringContaining(`offset ${ends[whole]} is unfinished`)],
+        logged: ends[whole] === size && !blanks ? [] : [report],
       });
     }
   }
@@ -140,17 +138,15 @@ test('a dump from elsewhere is loaded only if it is newer than the AOF, and eith
 test('a folder has one owner, however many start at once and however long its path', async () => {
   const dir = join(folderWith(), 'long'.repeat(40));
   let owners = 0;
-  const outcomes = await Promise.all(
-    [1, 2, 3, 4].map(() =>
-      withDurable(undefined, { dir }, async () => {
-        expect(++owners).toBe(1);
-        await expect(run(dir, {}, 'PING')).rejects.toThrow(/another store in this process.*redstart serve/);
-        owners--;
-      }).catch((error) => error.code ?? error),
-    ),
-  );
-  expect(outcomes).toContain(undefined);
-  expect(outcomes.filter((code) => code !== undefined && code !== 'UNAVAILABLE')).toEqual([]);
+  const own = async () => {
+    expect(++owners).toBe(1);
+    await expect(run(dir, {}, 'PING')).rejects.toThrow(/another store in this process.*redstart serve/);
+    owners--;
+  };
+  const outcomes = await Promise.allSettled([1, 2, 3, 4].map(() => withDurable(undefined, { dir }, own)));
+  const failures = outcomes.flatMap((outcome) => (outcome.status === 'rejected' ? [outcome.reason] : []));
+  expect(failures.length).toBeLessThan(4);
+  expect(failures.filter(({ code }) => code !== 'UNAVAILABLE')).toEqual([]);
   expect(readdirSync(dir)).toEqual(['appendonlydir']);
 });
 

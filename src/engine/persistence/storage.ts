@@ -127,7 +127,7 @@ export class Storage {
       const advice =
         error.soundBytes === undefined
           ? ''
-          : ' `redstart check --repair` keeps a copy of the file, and cuts it there.';
+          : ' `redstart check --repair` keeps a copy of the file, and drops everything from there on.';
       throw new RedstartError('BAD_DATA', `${error.message.trimEnd()}. Nothing was changed.${advice}`);
     }
   }

@@ -1,9 +1,11 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { keyword } from '../../../bytes/keyword.ts';
 import { stringOfText } from '../../../bytes/slice.ts';
 import type { Args } from '../../commands/command.ts';
 import type { Engine } from '../../engine.ts';
 import { quoted } from '../../errors.ts';
 import { Replayer } from '../../replayer.ts';
+import { inKnownForm } from '../../replication/newer-forms.ts';
 import { Damage } from '../folder/damage.ts';
 import type { DiskFile } from '../folder/disk.ts';
 import { CommandReader, MalformedError } from './command-reader.ts';
@@ -69,7 +71,7 @@ export async function replayCommands(engine: Engine, source: OpenFile, start: nu
     for (let left = COMMANDS_BETWEEN_CLOCK_READS; left > 0; left--) {
       const { offset } = reader;
       const args = reader.next();
-      const error = args && replayer.run(args);
+      const error = args && replayer.run(inKnownForm(keyword(args[0]), args));
       if (error !== undefined) throw damage(describe(engine, args!), offset, stringOfText(error));
       if (!replayer.isInTransaction) soundBytes = reader.offset;
       if (!args) return reader.advance();
