@@ -16,7 +16,7 @@ const PEERS = (['Redis 8', 'Valkey 9'] as const).filter(hasServer);
 const PAUSE_KEYS = Number(process.env.BENCH_KEYS ?? 10_000_000);
 const SNAPSHOTS_ONLY = { appendonly: false, save: '' };
 
-const root = mkdtempSync(join(tmpdir(), 'redstart-bench-'));
+let root: string;
 const newFolder = () => mkdtempSync(join(root, 'data-'));
 
 async function fill(store: Store, keyCount: number) {
@@ -147,6 +147,7 @@ async function pauses() {
 
 export default async function run(): Promise<void> {
   heading('Persistence');
+  root = mkdtempSync(join(tmpdir(), 'redstart-bench-'));
   try {
     await inProcess(256, 'value', 0.5);
     await inProcess(256, 'v'.repeat(1000), 0.5);
