@@ -43,7 +43,13 @@ export function workload(seed: number): Command[] {
       commands.push(...some.map((command) => ['EVAL', RUN_ARGUMENTS, '0', ...command]));
     else commands.push(...some);
   }
-  return [...commands, ['SELECT', '0']];
+  // Real servers send these in forms of their own.
+  const rewritten = [
+    'XADD log MAXLEN ~ 1 LIMIT 5 * limit 1',
+    'XTRIM log LIMIT 5 MINID ~ 1',
+    'HINCRBYFLOAT sums f 0.5',
+  ];
+  return [...commands, ['SELECT', '0'], ...rewritten.map((line) => line.split(' '))];
 }
 
 /** Valkey 9 refuses a score in hexadecimal or an empty one, which Redis takes, also from its primary. */

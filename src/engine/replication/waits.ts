@@ -1,7 +1,10 @@
-import type { Timer } from '../../core/clock.ts';
+import { systemClock, type Timer } from '../../core/clock.ts';
 import type { Reply } from '../../resp/reply.ts';
 import type { Context } from '../context.ts';
 import type { Engine } from '../engine.ts';
+
+/** An AOF that gains its base has come further with no fsync to say so. */
+const REVIEW_MS = 250;
 
 /** What WAIT or WAITAOF is waiting for. */
 export interface Goal {
@@ -15,6 +18,7 @@ export class Waits {
   private readonly engine: Engine;
   /** Each with what ends its wait. */
   private readonly waiting = new Map<Goal, () => void>();
+  private isReviewDue = false;
 
   constructor(engine: Engine) {
     this.engine = engine;
@@ -44,11 +48,22 @@ export class Waits {
     const timer: Timer | undefined = timeoutMs > 0 ? clock.setTimer(timeoutMs, () => interrupt()) : undefined;
     client.suspension = { cancel, interrupt };
     this.waiting.set(goal, interrupt);
+    this.reviewLater();
     return true;
   }
 
   /** Called when a replica or the disk has come further. */
   review(): void {
     for (const [goal, end] of this.waiting) if (goal.isMet()) end();
+  }
+
+  private reviewLater(): void {
+    const onTime = (): void => {
+      this.isReviewDue = false;
+      this.review();
+      if (this.waiting.size > 0) this.reviewLater();
+    };
+    if (!this.isReviewDue) systemClock.setTimer(REVIEW_MS, onTime, { background: true });
+    this.isReviewDue = true;
   }
 }
