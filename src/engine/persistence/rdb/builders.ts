@@ -103,7 +103,7 @@ export class HashBuilder {
       this.area.element(field);
       this.area.element(value);
       this.packedCount++;
-    } else if (!this.value().set(field, value)) throw twice('a hash', 'field');
+    } else if (!(this.stored ?? this.value()).set(field, value)) throw twice('a hash', 'field');
   }
 
   value(): HashValue {
@@ -144,7 +144,7 @@ export class SetBuilder {
       this.area.element(member);
       this.area.emptyElement();
       this.packedCount++;
-    } else if (!this.value().add(member)) throw twice('a set', 'member');
+    } else if (!(this.stored ?? this.value()).add(member)) throw twice('a set', 'member');
   }
 
   /** Adds every member of a set that holds integers. */
@@ -213,7 +213,7 @@ export class SortedSetBuilder {
       this.packedCount++;
       return;
     }
-    const sortedSet = this.store();
+    const sortedSet = this.stored ?? this.store();
     const { size } = sortedSet;
     sortedSet.setExactly(member, score);
     if (sortedSet.size === size) throw twice('a sorted set', 'member');
