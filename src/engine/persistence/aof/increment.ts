@@ -5,6 +5,8 @@ import type { DiskFile } from '../folder/disk.ts';
 import type { Wait } from '../folder/work.ts';
 
 const BUFFER_BYTES = 64 * 1024;
+/** Growing the buffer again for each batch would cost more than writing it. */
+const LARGEST_KEPT_BYTES = 4 * 2 ** 20;
 
 /** A file that gets the journal from the moment when this is made. */
 export class Increment {
@@ -37,8 +39,8 @@ export class Increment {
       this.writtenBytes += count;
       this.size += count;
     }
-    this.writtenBytes = 0;
-    buffer.clear();
+    this.writtenBytes = buffer.length = 0;
+    if (buffer.bytes.length > LARGEST_KEPT_BYTES) buffer.clear();
   }
 
   sync(): Wait {
