@@ -44,6 +44,8 @@ export class Admission {
   refusalWithin(ctx: Context, command: Command, args: Args): string | undefined {
     const denial = ctx.client.user.isRestricted && this.engine.acl.refusalWithin(ctx, command, args);
     if (denial) return denial;
+    if (command.isWrite && this.engine.journal.isFull)
+      return 'ERR a script can write at most 1 GB of commands';
     return this.gate.isWatchful ? this.gate.refusal(ctx.client, command) : undefined;
   }
 

@@ -1,9 +1,10 @@
 import { randomBytes } from 'node:crypto';
+import { inspect } from 'node:util';
 import type { Logger } from '../core/backend.ts';
 import { systemClock, type Clock } from '../core/clock.ts';
 import { RedstartError } from '../core/errors.ts';
 import { Acl } from './acl/acl.ts';
-import { Chores } from './chores.ts';
+import { Chores, type Chore } from './chores.ts';
 import { Blocking } from './clients/blocking.ts';
 import { Client, type Link } from './clients/client.ts';
 import { publishKeyEvents } from './clients/notifications.ts';
@@ -79,12 +80,7 @@ export class Engine {
     this.timings = new Timings(this.config);
     this.stats.sampleRates(this.startedAtMs);
     this.dispatcher = new Dispatcher(this);
-    this.chores = new Chores(clock, (chore) => {
-      const isDone = chore();
-      this.dispatcher.settle();
-      if (isDone) this.keyspace.compaction.startIfWorthwhile();
-      return isDone;
-    });
+    this.chores = new Chores(clock, (chore) => this.runChore(chore));
     const { moment, random, chores, journal, stats } = this;
     this.keyspace = new Keyspace({
       settings: this.config.settings,
@@ -169,5 +165,18 @@ export class Engine {
     this.keyspace.close();
     this.chores.close();
     this.moment.close();
+  }
+
+  /** A timer has no caller to throw to, so a chore that fails is logged and dropped. */
+  private runChore(chore: Chore): boolean {
+    let isDone = true;
+    try {
+      isDone = chore();
+    } catch (error) {
+      this.logger.error(`Redstart: internal error in background work: ${inspect(error)}`);
+    }
+    this.dispatcher.settle();
+    if (isDone) this.keyspace.compaction.startIfWorthwhile();
+    return isDone;
   }
 }

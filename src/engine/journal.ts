@@ -11,6 +11,7 @@ export type Follower = (commands: Slice) => void;
 
 const MULTI = Slice.fromText('*1\r\n$5\r\nMULTI\r\n');
 const NO_DATABASE = -1;
+const LARGEST_UNIT_BYTES = 2 ** 30;
 
 /**
  * Every change, as a stream of commands that give the same data wherever they are run. What one command,
@@ -33,6 +34,11 @@ export class Journal {
 
   get hasPendingChanges(): boolean {
     return this.pendingCommands > this.messages.length;
+  }
+
+  /** Whether the unit under way is as large as one may get. It is held whole in memory until it ends. */
+  get isFull(): boolean {
+    return this.out.length > LARGEST_UNIT_BYTES;
   }
 
   /** Returns a function that stops following. */

@@ -114,3 +114,17 @@ test('SHUTDOWN stops the server and not its host, and a server with no folder sa
   await expect(store.call('BGSAVE')).rejects.toThrow('no folder');
   await expect(store.call('CONFIG', 'SET', 'appendonly', 'yes')).rejects.toThrow('no folder');
 });
+
+test("a replica's folder holds its primary's data in place of its own", async () => {
+  const dir = folderWith();
+  const [primary, replica] = await Promise.all([start(), start({ dir })]);
+  await replica.store.call('SET', 'old', 1);
+  await primary.store.call('SET', 'synced', 1);
+  await replica.store.call('REPLICAOF', '127.0.0.1', primary.port);
+  await expect.poll(() => replica.store.call('EXISTS', 'synced').catch(() => 0), { timeout: 10_000 }).toBe(1);
+  await primary.store.call('SET', 'streamed', 1);
+  expect(await primary.store.call('WAITAOF', 0, 1, 10_000)).toEqual([0, 1]);
+  await replica.close();
+  const { store } = await start({ dir });
+  expect(((await store.call('KEYS', '*')) as string[]).toSorted()).toEqual(['streamed', 'synced']);
+});

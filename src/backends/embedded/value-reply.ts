@@ -1,15 +1,18 @@
-import { getHeapStatistics } from 'node:v8';
 import type { Int64 } from '../../bytes/integer.ts';
 import { stringOfText, type Slice } from '../../bytes/slice.ts';
 import type { BytesReply } from '../../core/backend.ts';
 import { commandFailed, type RedstartError } from '../../core/errors.ts';
+import { LARGEST_VALUE_REPLY_BYTES as MOST_BYTES } from '../../resp/heap-limits.ts';
 import { Reply } from '../../resp/reply.ts';
 
 export type ReplyValue = BytesReply | RedstartError;
 
-/** A reply that would take more of the heap than this is an error, and not the end of the process. */
-const MOST_BYTES = getHeapStatistics().heap_size_limit / 4;
-const ITEM_OVERHEAD_BYTES = 32;
+/** What an item takes beyond its bytes, and what each kind of object adds to that. */
+const ITEM_BYTES = 40;
+const BUFFER_BYTES = 120;
+const ARRAY_BYTES = 200;
+const ERROR_BYTES = 2000;
+const TOO_LARGE = 'ERR this item failed, and the reply has no room left to say why';
 const MOST_DEPTH = 2 ** 16;
 
 interface OpenArray {
@@ -25,6 +28,8 @@ export class ValueReply extends Reply {
   /** Outermost first. A full one stays until something follows it, so that its last item can be rewound. */
   private readonly open: OpenArray[] = [];
   private heapBytes = 0;
+  /** Stands for every further error in a reply that has too many. */
+  private overflow: RedstartError | undefined = undefined;
 
   /** The finished reply. The sink is then ready for another. */
   take(): ReplyValue {
@@ -54,7 +59,13 @@ export class ValueReply extends Reply {
   }
 
   error(text: string): void {
-    this.put(commandFailed(stringOfText(text).replace(/[\r\n]/g, ' ')));
+    // Counted without throwing, since this may be the very error that reports too large a reply.
+    if (this.open.length > 0) this.heapBytes += ERROR_BYTES;
+    this.put(
+      this.heapBytes > MOST_BYTES
+        ? (this.overflow ??= commandFailed(TOO_LARGE))
+        : commandFailed(stringOfText(text).replace(/[\r\n]/g, ' ')),
+    );
   }
 
   integer(value: Int64): void {
@@ -63,12 +74,12 @@ export class ValueReply extends Reply {
   }
 
   bulk(value: Slice): void {
-    this.charge(value.length);
+    this.chargeBulk(value.length);
     this.put(this.wantsBytes ? value.clone().bytes : value.utf8());
   }
 
   text(value: string): void {
-    this.charge(value.length);
+    this.chargeBulk(value.length);
     this.put(this.wantsBytes ? Buffer.from(value, 'latin1') : stringOfText(value));
   }
 
@@ -80,7 +91,11 @@ export class ValueReply extends Reply {
     const items: ReplyValue[] = [];
     this.put(items);
     this.open.push({ items, length });
-    this.charge(length * ITEM_OVERHEAD_BYTES);
+    this.charge(ARRAY_BYTES + length * ITEM_BYTES);
+  }
+
+  private chargeBulk(length: number): void {
+    this.charge(this.wantsBytes ? BUFFER_BYTES + length : length);
   }
 
   private charge(bytes: number): void {

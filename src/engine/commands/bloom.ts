@@ -34,6 +34,15 @@ function checkErrorRate(errorRate: number): void {
   if (errorRate < LEAST_ERROR_RATE) throw failure(`error rate must be at least ${LEAST_ERROR_RATE}`);
 }
 
+/** As plain bytes, so that a Redis with no module can replay the file or follow as a replica. */
+function journalEdits(ctx: Context, filter: BloomFilter): void {
+  const edits = filter.takeEdits();
+  if (edits.length === 0 || !ctx.engine.journal.isFollowed) return;
+  const { entry } = filter.string;
+  const bytes = entry.value();
+  ctx.propagateAll(['BITFIELD', entry.key, ...edits.flatMap((at) => ['SET', 'u8', at * 8, bytes.at(at)])]);
+}
+
 const reserve: Handler = (ctx, args, reply) => {
   if (args.length > 7) throw wrongArity('bf.reserve');
   const errorRate = double(args[2], 'bad error rate');
@@ -55,12 +64,13 @@ const reserve: Handler = (ctx, args, reply) => {
   if (isFixed && expansion) throw new CommandError('Nonscaling filters cannot expand');
   const entry = ctx.db.claim(args[1]);
   if (entry.exists) throw BloomFilter.isIn(open(entry, StringValue)) ? failure('item exists') : wrongType();
-  BloomFilter.create(entry, {
+  const filter = BloomFilter.create(entry, {
     capacity,
     errorRate,
     expansion: isFixed ? 0 : (expansion ?? DEFAULTS.expansion),
   });
   ctx.changedKey(entry, 'set');
+  journalEdits(ctx, filter);
   reply.ok();
 };
 
@@ -79,25 +89,25 @@ const add: Handler = (ctx, args, reply) => {
   const addition = filter.add(args[2]);
   if (addition === 'full' || addition === 'too-large') throw failure(REFUSALS[addition]);
   if (addition === 'added') ctx.changed(filter.string, 'setbit');
+  journalEdits(ctx, filter);
   reply.boolean(addition === 'added');
 };
 
 /** Adds the words from `firstItem` on. An item that finds no room gets an error in its place in the reply. */
 function addAll(ctx: Context, filter: BloomFilter, args: Args, firstItem: number, reply: Reply): void {
   let hasAdded = false;
-  let index = firstItem;
   reply.array(args.length - firstItem);
   try {
-    for (; index < args.length; index++) {
+    for (let index = firstItem; index < args.length; index++) {
       const addition = filter.add(args[index]);
+      journalEdits(ctx, filter);
       hasAdded ||= addition === 'added';
       if (addition === 'full' || addition === 'too-large') reply.error(failure(REFUSALS[addition]).message);
       else reply.boolean(addition === 'added');
     }
   } finally {
+    // If a new layer found no memory, the items before it are in.
     if (hasAdded) ctx.changed(filter.string, 'setbit');
-    // If a new layer found no memory, the items before it are in, and only they may be repeated.
-    if (hasAdded && index < args.length) ctx.propagateAll(args.slice(0, index));
   }
 }
 

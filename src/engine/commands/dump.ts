@@ -93,7 +93,7 @@ const restore: Handler = (ctx, args, reply) => {
   if (draft.box) checkHeapShare(ctx.engine.keyspace);
   const deadline = ttlMs === 0 ? undefined : toDeadline(ctx, ttlMs, isAbsolute ? 'pxat' : 'px', 'restore');
 
-  if (deadline !== undefined && deadline <= ctx.nowMs) {
+  if (deadline !== undefined && ctx.hasPassed(deadline)) {
     if (replacesKey) {
       ctx.remove(entry);
       ctx.propagateAs('DEL', key);

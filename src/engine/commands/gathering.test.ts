@@ -2,11 +2,13 @@ import { describe, expect, it, vi } from 'vitest';
 import { contentsOf, embeddedEngine, numbered } from '../../../test/support/embedded-engine.ts';
 import { MOST_GATHERED } from './gathering.ts';
 
-vi.mock('../../lua/runtime/heap.ts', () => ({
+vi.mock('../../heap.ts', () => ({
   heapCapacityBytes: () => 640_000,
   heapUsedBytes: () => 0,
   collectGarbage: () => {},
 }));
+
+vi.mock('../../resp/heap-limits.ts', () => ({ LARGEST_VALUE_REPLY_BYTES: Infinity }));
 
 const names = numbered('m', MOST_GATHERED * 30);
 const sorted = (reply: unknown) => (reply as string[]).toSorted();

@@ -2,7 +2,7 @@
  * Stored data can be far larger than the JavaScript heap, and an item takes many times its size there. So a
  * command holds only so many items at once.
  */
-import { collectGarbage, heapCapacityBytes, heapUsedBytes } from '../../lua/runtime/heap.ts';
+import { collectGarbage, heapCapacityBytes, heapUsedBytes } from '../../heap.ts';
 
 /** With its slices, its weight and its places in arrays. */
 const HEAP_BYTES_PER_ITEM = 200;

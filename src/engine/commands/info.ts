@@ -55,6 +55,7 @@ const SECTIONS: Record<string, Section> = {
       blocked_clients: all.filter((client) => client.suspension).length,
       tracking_clients: tracking.clients.size,
       total_blocking_keys: blocking.keyCount,
+      total_blocking_keys_on_nokey: blocking.neededKeyCount,
     };
   },
 
@@ -81,6 +82,8 @@ const SECTIONS: Record<string, Section> = {
     pubsub_channels: pubsub.subscribers.channel.size,
     pubsub_patterns: pubsub.subscribers.pattern.size,
     pubsubshard_channels: pubsub.subscribers.shard.size,
+    // MIGRATE is refused, so it never opens one.
+    migrate_cached_sockets: 0,
     tracking_total_keys: tracking.readers.keyCount,
     tracking_total_items: tracking.readers.pairCount,
     tracking_total_prefixes: tracking.listenersByPrefix.size,

@@ -2,7 +2,7 @@ import type { Box } from '../memory/region.ts';
 import type { Chores } from '../chores.ts';
 
 /** What a box's own JavaScript objects take, so that memory limits count them too. */
-const BOX_OVERHEAD_BYTES = 320;
+const BOX_OVERHEAD_BYTES = 640;
 
 type Releasable = Pick<Box, 'releaseSome'>;
 

@@ -1,5 +1,6 @@
 import type { Int64 } from '../../bytes/integer.ts';
 import { copyBytes, Slice } from '../../bytes/slice.ts';
+import { failure } from '../errors.ts';
 import { NO_PAGE, type Page, type Ref } from '../memory/arena.ts';
 import { elementEnd, elementSize, elementStart, LONG, writeElement, writePrefix } from '../memory/element.ts';
 import { refit, type Box, type Region } from '../memory/region.ts';
@@ -23,6 +24,8 @@ import {
 } from './record.ts';
 
 const BOX_ID_SIZE = 4;
+/** Observers get a key as a string, with a channel's name in front, and V8 has no string of 512 MB. */
+const LONGEST_KEY_BYTES = 2 ** 28;
 
 /**
  * A handle on one key's record, or on the place for it, for the length of one command. As a region it is the
@@ -136,6 +139,7 @@ export class Entry implements Region {
     if (deadline !== undefined) db.deadlines.reserve();
     const isNew = this.ref === 0;
     if (isNew) {
+      if (key.length > LONGEST_KEY_BYTES) throw failure('a key can be at most 256 MB long');
       this.locate(db.table.add(this.hash, sizeWithTrailer));
       this.access = db.keyspace.access.initial();
       this.flags = this.birthFlags | type;

@@ -1,9 +1,9 @@
 import { Slice } from '../../bytes/slice.ts';
 import type { Logger } from '../../core/backend.ts';
+import { heapCapacityBytes } from '../../heap.ts';
 import {
   compile,
   createEnvironment,
-  heapCapacityBytes,
   type Environment,
   type LuaTable,
   type Results,

@@ -53,6 +53,8 @@ export class BloomFilter {
   readonly options: BloomOptions;
   private layers: BloomLayer[];
   private lastItems: number;
+  /** The offsets of the bytes that have changed, apart from the count of items. */
+  private edits: number[] = [];
 
   /** A client can write any bytes to a string, so nothing in it is believed until it is checked. */
   constructor(string: StringValue) {
@@ -102,7 +104,9 @@ export class BloomFilter {
     bytes.writeUInt32LE(options.capacity, start + CAPACITY_AT);
     bytes.writeUInt16LE(options.expansion, start + EXPANSION_AT);
     bytes.writeUInt16LE(1, start + LAYER_COUNT_AT);
-    return new BloomFilter(string);
+    const filter = new BloomFilter(string);
+    filter.edits = [length - 1, ...Array(HEADER_BYTES).keys()];
+    return filter;
   }
 
   get layerCount(): number {
@@ -135,9 +139,18 @@ export class BloomFilter {
     for (let index = 0; index < hashCount; index++) {
       const position = bloomPosition(hash, index, bitCount) >>> 0;
       bytes[layerAt + (position >>> 3)] |= 0x80 >> (position & 7);
+      this.edits.push(layerAt - start + (position >>> 3));
     }
     bytes.writeUInt32LE(++this.lastItems, start + LAST_ITEMS_AT);
     return 'added';
+  }
+
+  /** The offsets of the bytes that have changed since this was last asked. A new last byte is among them. */
+  takeEdits(): number[] {
+    const { edits } = this;
+    this.edits = [];
+    for (let at = LAST_ITEMS_AT; at < LAST_ITEMS_AT + 4 && edits.length > 0; at++) edits.push(at);
+    return edits;
   }
 
   private get lastLayer(): BloomLayer {
@@ -167,6 +180,7 @@ export class BloomFilter {
     if (length > mostBytes(this.string.entry)) return false;
     const { bytes, start } = this.string.edit(length);
     bytes.writeUInt16LE(layers.length, start + LAYER_COUNT_AT);
+    this.edits.push(length - 1, LAYER_COUNT_AT, LAYER_COUNT_AT + 1);
     this.layers = layers;
     this.lastItems = 0;
     return true;

@@ -1,5 +1,5 @@
 /** Boxes, consumer groups and consumers have objects on the JavaScript heap, where they may take only a share. */
-import { heapCapacityBytes } from '../../lua/runtime/heap.ts';
+import { heapCapacityBytes } from '../../heap.ts';
 import { CommandError } from '../errors.ts';
 import type { Keyspace } from '../keyspace/keyspace.ts';
 

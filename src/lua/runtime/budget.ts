@@ -5,7 +5,7 @@
  * clock, and at most once a millisecond the size of the heap. Scripts are synchronous, so one meter serves them all.
  */
 import { LimitError } from './errors.ts';
-import { collectGarbage, heapCapacityBytes, heapUsedBytes } from './heap.ts';
+import { collectGarbage, heapCapacityBytes, heapUsedBytes } from '../../heap.ts';
 
 export interface Limits {
   timeMs: number;

@@ -1,4 +1,4 @@
-/** What the memory limit needs to know of V8's heap. */
+/** What the limits that protect the host process need to know of V8's heap. */
 import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 
