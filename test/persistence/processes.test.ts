@@ -123,7 +123,7 @@ test("a replica's folder holds its primary's data in place of its own", async ()
   await replica.store.call('REPLICAOF', '127.0.0.1', primary.port);
   await expect.poll(() => replica.store.call('EXISTS', 'synced').catch(() => 0), { timeout: 10_000 }).toBe(1);
   await primary.store.call('SET', 'streamed', 1);
-  expect(await primary.store.call('WAITAOF', 0, 1, 10_000)).toEqual([0, 1]);
+  expect(await (await primary.client()).value('WAITAOF', 0, 1, 10_000)).toEqual([0, 1]);
   await replica.close();
   const { store } = await start({ dir });
   expect(((await store.call('KEYS', '*')) as string[]).toSorted()).toEqual(['streamed', 'synced']);

@@ -50,7 +50,7 @@ const brief: Family = {
 };
 const FAMILIES = [everyBasicCommand, { ...everyBasicCommand, ...derived }, { ...streams, ...derived }];
 
-/** Some commands run in transactions and some in scripts. */
+/** Some commands run in transactions and some in scripts. Gives the settings that it chose. */
 async function churn(call: Call, family: Family, seed: number, afterStep?: (step: number) => unknown) {
   const draw = new Draw(seed);
   const { steps, config } = generate(
@@ -72,6 +72,7 @@ async function churn(call: Call, family: Family, seed: number, afterStep?: (step
     for (const words of commands) await call(...words).catch(() => {});
     await afterStep?.(step);
   }
+  return config;
 }
 
 /** When a consumer was last seen is not journaled, in Redis either. */
@@ -87,7 +88,8 @@ test('the AOF and a snapshot give back the same data', { timeout: FUZZ_TIMEOUT_M
   for (let seed = FIRST_SEED; seed < FIRST_SEED + 18 * ROUNDS_FACTOR; seed++) {
     const disk = new SimulatedDisk();
     const { call, clock, close, idle } = await openDurable(disk);
-    await churn(call, { ...FAMILIES[seed % 3], ...brief }, seed, async (step) => {
+    // The thresholds matter: as in Redis, a packed sorted set turns a score of -0 into 0.
+    const settings = await churn(call, { ...FAMILIES[seed % 3], ...brief }, seed, async (step) => {
       if (step % 10 === 0) await clock.advance(7);
       if (step === 70 && seed % 4 === 0) await call('BGREWRITEAOF');
     });
@@ -98,7 +100,7 @@ test('the AOF and a snapshot give back the same data', { timeout: FUZZ_TIMEOUT_M
     const expected = await dataOf(call);
     await close();
     const reload = (image: SimulatedDisk, config = {}) =>
-      withDurable(image, config, (store) => dataOf(store.call), clock.nowMs());
+      withDurable(image, { ...settings, ...config }, (store) => dataOf(store.call), clock.nowMs());
     expect(await reload(appended), `the AOF of seed ${seed}`).toEqual(expected);
     expect(await reload(saved, { appenddirname: 'none' }), `the snapshot of seed ${seed}`).toEqual(expected);
   }
