@@ -1,6 +1,5 @@
 // Memory for many keys and for large collections, and the longest pause at ten million keys.
 
-import { setTimeout as sleep } from 'node:timers/promises';
 import { heading, isSelected, report } from './support/compare.ts';
 import {
   ask,
@@ -18,34 +17,41 @@ const MEGABYTE = 2 ** 20;
 const PAIRS = 10_000_000;
 const MEMBERS = 1_000_000;
 
-/** The process's resident memory after a load, and how much of that the load added. */
-async function residentAfter(
+type Filler = (key: string, id: number) => Words;
+
+/** The process's resident memory after each of several loads. */
+async function residentsMb(
   name: ContenderName,
+  keys: string[],
   count: number,
-  command: (id: number) => Words,
-  size: Words,
+  fill: Filler,
+  size: (key: string) => Words,
 ) {
   const server = await start(name);
   try {
-    // A short run first, so that buffers and compiled code are not counted as the load's.
-    await pipe(server, 200_000, (id) => (id % 20_000 === 19_999 ? ['FLUSHALL'] : command(id)));
-    await sleep(300);
-    const before = await infoField(server, 'used_memory_rss');
-    await pipe(server, count, command);
-    if (Number(await ask(server, ...size)) !== count) throw new Error(`${name} lost data`);
-    await sleep(1000);
-    const after = await infoField(server, 'used_memory_rss');
-    return { totalMb: after / MEGABYTE, addedMb: (after - before) / MEGABYTE };
+    const residents: number[] = [];
+    for (const key of keys) {
+      await pipe(server, count, (id) => fill(key, id));
+      if (Number(await ask(server, ...size(key))) !== count) throw new Error(`${name} lost data`);
+      residents.push((await infoField(server, 'used_memory_rss')) / MEGABYTE);
+    }
+    return residents;
   } finally {
     await server.stop();
   }
 }
 
-const COLLECTIONS: Record<string, [(id: number) => Words, string]> = {
-  hash: [(id) => ['HSET', 'key', `member:${id}`, `value:${id}`], 'HLEN'],
-  set: [(id) => ['SADD', 'key', `member:${id}`], 'SCARD'],
-  'sorted set': [(id) => ['ZADD', 'key', (id * 7919) % 1_000_003, `member:${id}`], 'ZCARD'],
-  list: [(id) => ['RPUSH', 'key', `member:${id}`], 'LLEN'],
+/** What each further collection adds. The first also pays for buffers, compiled code and V8's young heap. */
+async function collectionMb(name: ContenderName, fill: Filler, counter: string) {
+  const residents = await residentsMb(name, ['a', 'b', 'c', 'd'], MEMBERS, fill, (key) => [counter, key]);
+  return (residents[3] - residents[0]) / 3;
+}
+
+const COLLECTIONS: Record<string, [Filler, string]> = {
+  hash: [(key, id) => ['HSET', key, `member:${id}`, `value:${id}`], 'HLEN'],
+  set: [(key, id) => ['SADD', key, `member:${id}`], 'SCARD'],
+  'sorted set': [(key, id) => ['ZADD', key, (id * 7919) % 1_000_003, `member:${id}`], 'ZCARD'],
+  list: [(key, id) => ['RPUSH', key, `member:${id}`], 'LLEN'],
 };
 
 /** Prints the longest gap between two turns of the event loop in each phase, while a caller goes on writing. */
@@ -96,16 +102,16 @@ export default async function run(): Promise<void> {
   const inMegabytes = { unit: 'MB', lowerIsBetter: true };
   const pairsJob = '10 million pairs, whole process';
   if (isSelected(pairsJob)) {
-    const pair = (id: number) => ['SET', `k${String(id).padStart(8, '0')}`, 'value'];
-    const { totalMb: ours } = await residentAfter(OURS, PAIRS, pair, ['DBSIZE']);
-    const { totalMb: peer } = await residentAfter('Valkey 9', PAIRS, pair, ['DBSIZE']);
+    const pair: Filler = (_key, id) => ['SET', `k${String(id).padStart(8, '0')}`, 'value'];
+    const [ours] = await residentsMb(OURS, [''], PAIRS, pair, () => ['DBSIZE']);
+    const [peer] = await residentsMb('Valkey 9', [''], PAIRS, pair, () => ['DBSIZE']);
     report({ ...inMegabytes, job: pairsJob, target: 1, ours, peer, peerName: 'Valkey 9' });
   }
   for (const [type, [command, counter]] of Object.entries(COLLECTIONS)) {
     const job = `A million members in a ${type}, added`;
     if (!isSelected(job)) continue;
-    const { addedMb: ours } = await residentAfter(OURS, MEMBERS, command, [counter, 'key']);
-    const { addedMb: peer } = await residentAfter('Redis 8', MEMBERS, command, [counter, 'key']);
+    const ours = await collectionMb(OURS, command, counter);
+    const peer = await collectionMb('Redis 8', command, counter);
     report({ ...inMegabytes, job, target: 0.83, ours, peer, peerName: 'Redis 8' });
   }
   if (!isSelected('Longest pause at 10 million keys')) return;

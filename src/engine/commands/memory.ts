@@ -7,8 +7,8 @@ import { command, container, READ, type Declaration, type Handler } from './comm
 import { keyAt } from './key-specs.ts';
 import { replyWith } from './structured-reply.ts';
 
-/** A key's share of the table, which is between three eighths and three quarters full. */
-const SLOT_BYTES = 16;
+/** A key's share of the table, which is between a half and four fifths full. */
+const SLOT_BYTES = 12;
 const DEADLINE_BYTES = 12;
 
 function sizes(name: string, bytes: number): Record<string, string | number> {

@@ -14,11 +14,12 @@ import { OutOfMemoryError, type Arena, type Ref } from './arena.ts';
 import { elementEquals, readElement } from './element.ts';
 import { keyedHash } from './keyed-hash.ts';
 import type { Random } from './random.ts';
-import { Segment } from './segment.ts';
+import { MOST_SLOTS, Segment } from './segment.ts';
 
-const FEWEST_SLOT_BITS = 3;
-/** The size of every segment once there are several. */
-const MOST_SLOT_BITS = 12;
+const FEWEST_SLOTS = 8;
+/** The size of each half of a split. Growing once more before the next split keeps the table at least half full. */
+const SPLIT_SLOTS = 3072;
+const GREATEST_DEPTH = 20;
 const COMPACTION_SLOTS = 1024;
 const HASH_SPACE = 2 ** 32;
 
@@ -49,7 +50,7 @@ export class HashTable {
     this.nameOffset = nameOffset;
     this.key0 = random.int32();
     this.key1 = random.int32();
-    this.directory = [this.enlist(new Segment(arena, FEWEST_SLOT_BITS, 0))];
+    this.directory = [this.enlist(new Segment(arena, FEWEST_SLOTS, 0))];
   }
 
   hash(name: Slice): number {
@@ -89,11 +90,10 @@ export class HashTable {
   /** The record with this name, or 0. */
   find(name: Slice, hash: number): Ref {
     const segment = this.segmentOf(hash);
-    const { words, base, mask } = segment;
-    for (let slot = segment.homeOf(hash); ; slot = (slot + 1) & mask) {
-      const ref = words[base + slot * 2 + 1];
+    for (let slot = segment.homeOf(hash); ; slot = segment.after(slot)) {
+      const ref = segment.refAt(slot);
       if (ref === 0) return 0;
-      if (words[base + slot * 2] !== hash) continue;
+      if (segment.hashAt(slot) !== hash) continue;
       const page = this.arena.pageOf(ref);
       if (elementEquals(page.bytes, page.offsetOf(ref) + this.nameOffset, name)) return ref;
     }
@@ -146,8 +146,8 @@ export class HashTable {
     const { segments } = this;
     for (;;) {
       const segment = segments[random.below(segments.length)];
-      const ref = segment.refAt(random.int32() & segment.mask);
-      if (ref !== 0) return ref;
+      const slot = random.below(segments.length === 1 ? segment.capacity : MOST_SLOTS);
+      if (slot < segment.capacity && segment.refAt(slot) !== 0) return segment.refAt(slot);
     }
   }
 
@@ -168,7 +168,7 @@ export class HashTable {
   compact(cursor: number, visit?: (ref: Ref, old: Ref) => void): number {
     const { arena } = this;
     const segment = this.segmentOf(cursor);
-    if (arena.shouldMove(segment.ref)) this.rebuild([segment], cursor, segment.slotBits, segment.depth);
+    if (arena.shouldMove(segment.ref)) this.rebuild([segment], cursor, segment.capacity, segment.depth);
     const found: Ref[] = [];
     const next = this.segmentOf(cursor).collect(cursor, COMPACTION_SLOTS, found);
     for (const old of found) {
@@ -205,25 +205,27 @@ export class HashTable {
   }
 
   private grow(segment: Segment, hash: number): void {
-    if (segment.slotBits < MOST_SLOT_BITS) return this.rebuild([segment], hash, segment.slotBits + 1, 0);
+    if (segment.capacity < MOST_SLOTS)
+      return this.rebuild([segment], hash, Math.min(segment.capacity * 2, MOST_SLOTS), segment.depth);
     const depth = segment.depth + 1;
-    if (depth + MOST_SLOT_BITS > 32) throw new OutOfMemoryError();
+    if (depth > GREATEST_DEPTH) throw new OutOfMemoryError();
     if (depth > this.depth) {
       const { directory } = this;
       this.directory = Array.from({ length: directory.length * 2 }, (_, index) => directory[index >> 1]);
       this.depth++;
     }
-    this.rebuild([segment], hash, MOST_SLOT_BITS, depth);
+    this.rebuild([segment], hash, SPLIT_SLOTS, depth);
   }
 
   private shrink(segment: Segment, hash: number): void {
     if (segment.depth === 0) {
-      if (segment.slotBits > FEWEST_SLOT_BITS) this.rebuild([segment], hash, segment.slotBits - 1, 0);
+      if (segment.capacity > FEWEST_SLOTS)
+        this.rebuild([segment], hash, Math.max(segment.capacity >> 1, FEWEST_SLOTS), 0);
       return;
     }
     const sibling = this.segmentOf(hash ^ (1 << (32 - segment.depth)));
-    if (sibling.depth !== segment.depth || !segment.fitsWith(sibling)) return;
-    this.rebuild([segment, sibling], hash, MOST_SLOT_BITS, segment.depth - 1);
+    if (sibling.depth !== segment.depth || (segment.count + sibling.count) * 2 > SPLIT_SLOTS) return;
+    this.rebuild([segment, sibling], hash, SPLIT_SLOTS, segment.depth - 1);
     if (this.segments.length * 4 < this.directory.length) this.shrinkDirectory();
     const merged = this.segmentOf(hash);
     if (merged.isSparse()) this.shrink(merged, hash);
@@ -237,10 +239,10 @@ export class HashTable {
   }
 
   /** Moves the records of `old`, which cover `hash`, into one new segment, or into two if they are deeper. */
-  private rebuild(old: Segment[], hash: number, slotBits: number, depth: number): void {
-    const fresh = [new Segment(this.arena, slotBits, depth)];
+  private rebuild(old: Segment[], hash: number, capacity: number, depth: number): void {
+    const fresh = [new Segment(this.arena, capacity, depth)];
     try {
-      if (depth > old[0].depth) fresh.push(new Segment(this.arena, slotBits, depth));
+      if (depth > old[0].depth) fresh.push(new Segment(this.arena, capacity, depth));
     } catch (error) {
       this.arena.free(fresh[0].ref);
       throw error;

@@ -1,5 +1,8 @@
 import type { Arena, Ref } from './arena.ts';
 
+/** The size at which a segment splits. */
+export const MOST_SLOTS = 4096;
+
 /**
  * One open-addressed run of a hash table's slots, for the hashes that share their top `depth` bits.
  * A slot is two words, a hash and a ref, and is empty when the ref is 0.
@@ -7,36 +10,38 @@ import type { Arena, Ref } from './arena.ts';
 export class Segment {
   readonly words: Int32Array;
   readonly base: number;
-  readonly mask: number;
-  readonly slotBits: number;
+  readonly capacity: number;
   readonly depth: number;
   readonly ref: Ref;
   count = 0;
   /** Where it stands in its table's list of segments. */
   listedAt = 0;
 
-  constructor(arena: Arena, slotBits: number, depth: number) {
-    const ref = arena.allocate(8 << slotBits);
+  constructor(arena: Arena, capacity: number, depth: number) {
+    const ref = arena.allocate(capacity * 8);
     const page = arena.pageOf(ref);
     this.words = page.words;
     this.base = page.offsetOf(ref) >> 2;
-    this.mask = (1 << slotBits) - 1;
-    this.slotBits = slotBits;
+    this.capacity = capacity;
     this.depth = depth;
     this.ref = ref;
-    this.words.fill(0, this.base, this.base + (2 << slotBits));
+    this.words.fill(0, this.base, this.base + capacity * 2);
   }
 
-  /** The slot where probing for this hash starts. */
+  /** The slot where probing for this hash starts. It never falls as the hash rises. */
   homeOf(hash: number): number {
-    return (hash << this.depth) >>> (32 - this.slotBits);
+    return Math.imul((hash << this.depth) >>> 16, this.capacity) >> 16;
+  }
+
+  after(slot: number): number {
+    return slot + 1 === this.capacity ? 0 : slot + 1;
   }
 
   refAt(slot: number): Ref {
     return this.words[this.base + slot * 2 + 1];
   }
 
-  private hashAt(slot: number): number {
+  hashAt(slot: number): number {
     return this.words[this.base + slot * 2];
   }
 
@@ -45,34 +50,34 @@ export class Segment {
     this.words[this.base + slot * 2 + 1] = ref;
   }
 
+  private distance(from: number, to: number): number {
+    return to >= from ? to - from : to - from + this.capacity;
+  }
+
   isCrowded(): boolean {
-    return this.count * 4 > this.mask * 3;
+    return (this.count + 1) * 5 > this.capacity * 4;
   }
 
   isSparse(): boolean {
-    return this.count * 6 < this.mask;
-  }
-
-  fitsWith(other: Segment): boolean {
-    return (this.count + other.count) * 2 < this.mask;
+    return this.count * 6 < this.capacity;
   }
 
   /** Passing 0 finds the first empty slot. */
   private slotOf(hash: number, ref: Ref): number {
     let slot = this.homeOf(hash);
-    while (this.refAt(slot) !== ref) slot = (slot + 1) & this.mask;
+    while (this.refAt(slot) !== ref) slot = this.after(slot);
     return slot;
   }
 
   /** The first record with this hash, or 0. */
   firstWith(hash: number): Ref {
     let slot = this.homeOf(hash);
-    while (this.refAt(slot) !== 0 && this.hashAt(slot) !== hash) slot = (slot + 1) & this.mask;
+    while (this.refAt(slot) !== 0 && this.hashAt(slot) !== hash) slot = this.after(slot);
     return this.refAt(slot);
   }
 
   holds(hash: number, ref: Ref): boolean {
-    for (let slot = this.homeOf(hash); this.refAt(slot) !== 0; slot = (slot + 1) & this.mask) {
+    for (let slot = this.homeOf(hash); this.refAt(slot) !== 0; slot = this.after(slot)) {
       if (this.refAt(slot) === ref) return this.hashAt(slot) === hash;
     }
     return false;
@@ -89,10 +94,9 @@ export class Segment {
 
   /** Later slots move back over the gap, so there are no tombstones to slow lookups down. */
   remove(hash: number, ref: Ref): void {
-    const { mask } = this;
     let gap = this.slotOf(hash, ref);
-    for (let slot = (gap + 1) & mask; this.refAt(slot) !== 0; slot = (slot + 1) & mask) {
-      if (((slot - this.homeOf(this.hashAt(slot))) & mask) >= ((slot - gap) & mask)) {
+    for (let slot = this.after(gap); this.refAt(slot) !== 0; slot = this.after(slot)) {
+      if (this.distance(this.homeOf(this.hashAt(slot)), slot) >= this.distance(gap, slot)) {
         this.put(gap, this.hashAt(slot), this.refAt(slot));
         gap = slot;
       }
@@ -102,7 +106,7 @@ export class Segment {
   }
 
   forEach(visit: (ref: Ref) => void): void {
-    for (let slot = 0; slot <= this.mask; slot++) {
+    for (let slot = 0; slot < this.capacity; slot++) {
       const ref = this.refAt(slot);
       if (ref !== 0) visit(ref);
     }
@@ -110,25 +114,24 @@ export class Segment {
 
   /** Sends each record to `low` or `high` by the first bit of its hash that this segment does not share. */
   moveInto(low: Segment, high: Segment): void {
-    for (let slot = 0; slot <= this.mask; slot++) {
+    for (let slot = 0; slot < this.capacity; slot++) {
       const hash = this.hashAt(slot);
       if (this.refAt(slot) !== 0) (hash << this.depth < 0 ? high : low).insert(hash, this.refAt(slot));
     }
   }
 
-  /** Collects the records with hashes from `from` up to `slots` home slots on, and returns the next hash. */
+  /** Collects the records with hashes from `from` up to about `slots` home slots on, and returns the next hash. */
   collect(from: number, slots: number, found: Ref[]): number {
-    const { mask } = this;
+    const { capacity } = this;
+    const span = (-1 >>> this.depth) + 1;
+    const to = Math.min(from + Math.ceil((slots * span) / capacity), from - (from % span) + span);
     const first = this.homeOf(from);
-    const homes = Math.min(slots, mask + 1 - first);
-    const shift = 32 - this.depth - this.slotBits;
-    const to = ((from >>> shift) + homes) * ((1 << shift) >>> 0);
+    const homes = this.homeOf(to - 1) - first;
     // Probing pushes a record past its home, but never past an empty slot.
-    for (let step = 0; step <= mask; step++) {
-      const slot = (first + step) & mask;
+    for (let step = 0, slot = first; step < capacity; step++, slot = this.after(slot)) {
       const hash = this.hashAt(slot) >>> 0;
       if (this.refAt(slot) === 0) {
-        if (step >= homes - 1) break;
+        if (step >= homes) break;
       } else if (hash >= from && hash < to) found.push(this.refAt(slot));
     }
     return to;
