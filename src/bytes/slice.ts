@@ -1,3 +1,6 @@
+// The global is a getter, which optimised code cannot see through.
+import { Buffer } from 'node:buffer';
+
 /** Up to this many bytes, a loop beats the cost of calling into Node. */
 const SHORT = 48;
 

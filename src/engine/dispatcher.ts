@@ -1,3 +1,4 @@
+import { performance } from 'node:perf_hooks';
 import { SilentReply, type Reply } from '../resp/reply.ts';
 import { Admission } from './admission.ts';
 import type { Client } from './clients/client.ts';

@@ -1,5 +1,5 @@
 import { formatDouble } from '../bytes/double.ts';
-import type { Int64 } from '../bytes/integer.ts';
+import { integerSlice, type Int64 } from '../bytes/integer.ts';
 import type { Slice } from '../bytes/slice.ts';
 
 export type Protocol = 2 | 3;
@@ -73,7 +73,8 @@ export abstract class Reply {
   }
 
   double(value: number): void {
-    this.text(formatDouble(value));
+    if (Number.isSafeInteger(value) && value !== 0) this.bulk(integerSlice(value));
+    else this.text(formatDouble(value));
   }
 
   /** A double whose digits the command has chosen. */

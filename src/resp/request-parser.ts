@@ -100,7 +100,9 @@ export class RequestParser {
     if (count > UNTRUSTED_ARGUMENTS && !limits.isTrusted) {
       throw new ProtocolError('unauthenticated multibulk length');
     }
-    const args: Slice[] = [];
+    // Growing an empty array would make room for seventeen, and most commands have two or three words.
+    // oxlint-disable-next-line unicorn/no-new-array
+    const args = new Array<Slice>(count > 0 && count <= UNTRUSTED_ARGUMENTS ? count : 0);
     return this.readArguments(count, limits, args) ? args : undefined;
   }
 
@@ -120,7 +122,7 @@ export class RequestParser {
       }
       const start = this.cursor;
       if (start + length + 2 > end) return this.pauseAt(header, missing, start + length + 2);
-      args?.push(new Slice(bytes, start, start + length));
+      if (args) args[count - missing] = new Slice(bytes, start, start + length);
       this.cursor = start + length + 2;
     }
     return true;

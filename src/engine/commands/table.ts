@@ -1,5 +1,5 @@
 import { interned, keyword } from '../../bytes/keyword.ts';
-import type { Slice } from '../../bytes/slice.ts';
+import { EMPTY_SLICE, type Slice } from '../../bytes/slice.ts';
 import { failure, LONGEST_QUOTE, quoted, type CommandError } from '../errors.ts';
 import {
   ALWAYS,
@@ -131,6 +131,12 @@ export class CommandTable {
   readonly all: Command[] = [];
   readonly byName = new Map<string, Command>();
 
+  /** Spellings that were used lately, which spare a lookup the folding of case and the Map. */
+  private readonly recent = Array.from({ length: 256 }, () => ({
+    spelling: EMPTY_SLICE,
+    command: undefined as Command | undefined,
+  }));
+
   constructor(families: readonly Family[]) {
     for (const family of families) {
       for (const declaration of family.commands) {
@@ -142,7 +148,7 @@ export class CommandTable {
 
   /** The command, or the subcommand, that these words call. */
   find(args: Args): Command | undefined {
-    const found = this.byName.get(keyword(args[0]));
+    const found = this.spelt(args[0]);
     return found?.subcommands && args.length > 1 ? found.subcommands.get(keyword(args[1])) : found;
   }
 
@@ -166,5 +172,16 @@ export class CommandTable {
       shown += `'${quoted(args[index], LONGEST_QUOTE - shown.length)}' `;
     }
     return failure(`unknown command '${quoted(args[0])}', with args beginning with: ${shown}`);
+  }
+
+  private spelt(name: Slice): Command | undefined {
+    const { length } = name;
+    if (length < 2) return undefined;
+    const recent =
+      this.recent[(name.at(0) * 31 + name.at(1) * 11 + name.at(length - 2) * 5 + length * 41) & 0xff];
+    if (recent.spelling.equals(name)) return recent.command;
+    const command = this.byName.get(keyword(name));
+    if (command) Object.assign(recent, { spelling: name.clone(), command });
+    return command;
   }
 }
