@@ -157,13 +157,9 @@ describe.each(['Redis 7.2', 'Redis 8', 'Valkey 9'] as const)('%s', (kind) => {
   it.skipIf(!hasServer(kind))('opens our folder, which passes the checking tools', async () => {
     const dir = folderWith();
     const use = async ({ call, idle }: { call: Call; idle: () => Promise<void> }) => {
-      // Valkey 9 refuses a hexadecimal float, in Redis's AOF as in ours.
-      const portable: Call = async (...words) =>
-        kind === 'Valkey 9' && words.some((word) => /^[+-]?0x/i.test(String(word)))
-          ? undefined
-          : call(...words);
-      await churn(portable, FAMILIES[1], 1, (step) => step === 99 && call('BGREWRITEAOF'));
+      await churn(call, FAMILIES[1], 1, (step) => step === 99 && call('BGREWRITEAOF'));
       await call('XADD', 'events', '*', 'a', 1);
+      await call('ZADD', 'hexadecimal', '0x1p-3', 'a');
       await idle();
       const data = await lastingData(call);
       await call('SAVE');

@@ -11,7 +11,7 @@ import {
   startRelay,
   type Kind,
 } from './support.ts';
-import { ballast, withinValkey, workload } from './workload.ts';
+import { ballast, workload } from './workload.ts';
 
 const PAIRS: [primary: Kind, replica: Kind][] = [
   ['Redstart', 'Redstart'],
@@ -53,7 +53,7 @@ describe.each(PAIRS)('%s as the primary of %s', (primaryKind, replicaKind) => {
       const { sync_full: fullSyncs } = await primary.info();
       for (let seed = 2; seed < 2 + 2 * ROUNDS; seed++) {
         relay.cutAfter(new Draw(seed).between(1, 3000));
-        await primary.pipeline(replicaKind === 'Valkey 9' ? withinValkey(workload(seed)) : workload(seed));
+        await primary.pipeline(workload(seed));
         await expectSameData(replica, primary);
       }
       expect(await primary.info()).toMatchObject({

@@ -48,16 +48,18 @@ export function workload(seed: number): Command[] {
     'XADD log MAXLEN ~ 1 LIMIT 5 * limit 1',
     'XTRIM log LIMIT 5 MINID ~ 1',
     'HINCRBYFLOAT sums f 0.5',
+    // Valkey takes these spellings from nobody, so they must not reach it.
+    'DEL odd odd:sum odd:range odd:map odd:near odd:box',
+    'ZADD odd 0x1p-3 a -0X10 b 1 c 2 d 3 e',
+    'ZINCRBY odd +0x2 a',
+    'ZUNIONSTORE odd:sum 1 odd WEIGHTS 0x3',
+    'ZRANGESTORE odd:range odd 0x10 (0x1 BYSCORE REV',
+    'ZREMRANGEBYSCORE odd (\t1 \t2',
+    'GEOADD odd:map 0xa -0x8 here',
+    'GEOSEARCHSTORE odd:near odd:map FROMLONLAT 0xa -0x8 BYRADIUS 0x10 km',
+    'GEOSEARCHSTORE odd:box odd:map FROMMEMBER here BYBOX 0x10 0x10 km',
   ];
   return [...commands, ['SELECT', '0'], ...rewritten.map((line) => line.split(' '))];
-}
-
-/** Valkey 9 refuses a score in hexadecimal or an empty one, which Redis takes, also from its primary. */
-export function withinValkey(commands: Command[]): Command[] {
-  const isRefused = (command: Command) =>
-    command.some((word) => /^z[a-z]{3,}$/i.test(word)) &&
-    command.some((word) => /^\(?([+-]?0x.*|\s.*|)$/is.test(word));
-  return commands.filter((command) => !isRefused(command));
 }
 
 /** Enough that a snapshot takes many steps, with values too large to be saved in one. */

@@ -8,12 +8,13 @@ import { failure, syntaxError } from '../errors.ts';
 import { metersInside, rangesAround, type Shape } from '../types/geo-area.ts';
 import { pointOf, type Point } from '../types/geohash.ts';
 import { SortedSetValue } from '../types/sorted-set.ts';
-import { double, integer } from './arguments.ts';
+import { integer } from './arguments.ts';
 import { command, GROW, READ, type Args, type Declaration, type Handler } from './command.ts';
 import { checkItemCount, MOST_GATHERED } from './gathering.ts';
 import { parsePoint, parseUnitMeters, replyWithDistance, replyWithPoint } from './geo-words.ts';
 import { keyAt, type KeySpec } from './key-specs.ts';
 import { lightestFirst } from './ordering.ts';
+import { portableDouble } from './portable-floats.ts';
 
 /** Where a command's centre and shape stand: at the start, or among its options. */
 type Form = 'radius' | 'radius-by-member' | 'search';
@@ -139,7 +140,7 @@ class Query {
   }
 
   private readRadius(): void {
-    const radius = double(this.next(), 'need numeric radius');
+    const radius = portableDouble(this.args, this.index++, 'need numeric radius');
     if (radius < 0) throw failure('radius cannot be negative');
     this.unitMeters = parseUnitMeters(this.next());
     const meters = radius * this.unitMeters;
@@ -147,8 +148,8 @@ class Query {
   }
 
   private readBox(): void {
-    const east = double(this.next(), 'need numeric width') / 2;
-    const north = double(this.next(), 'need numeric height') / 2;
+    const east = portableDouble(this.args, this.index++, 'need numeric width') / 2;
+    const north = portableDouble(this.args, this.index++, 'need numeric height') / 2;
     if (east < 0 || north < 0) throw failure('height or width cannot be negative');
     const unit = (this.unitMeters = parseUnitMeters(this.next()));
     const radiusMeters = Math.sqrt(east * east + north * north) * unit;

@@ -5,8 +5,8 @@ import { formatFixed, isNegative } from '../../lua/runtime/numbers.ts';
 import type { Reply } from '../../resp/reply.ts';
 import { failure } from '../errors.ts';
 import { isOnMap, type Point } from '../types/geohash.ts';
-import { double } from './arguments.ts';
 import type { Args } from './command.ts';
+import { portableDouble } from './portable-floats.ts';
 
 const METERS_BY_UNIT = new Map([
   ['m', 1],
@@ -21,7 +21,7 @@ function fixed(value: number, decimals: number): string {
 }
 
 export function parsePoint(args: Args, index: number): Point {
-  const point = { longitude: double(args[index]), latitude: double(args[index + 1]) };
+  const point = { longitude: portableDouble(args, index), latitude: portableDouble(args, index + 1) };
   if (isOnMap(point)) return point;
   throw failure(`invalid longitude,latitude pair ${fixed(point.longitude, 6)},${fixed(point.latitude, 6)}`);
 }

@@ -7,9 +7,10 @@ import { open } from '../keyspace/database.ts';
 import type { RankVisitor } from '../memory/ranking.ts';
 import { SetValue } from '../types/set.ts';
 import { SortedSetValue } from '../types/sorted-set.ts';
-import { double, integer, integerAtLeast } from './arguments.ts';
+import { integer, integerAtLeast } from './arguments.ts';
 import { command, GROW, READ, type Args, type Declaration } from './command.ts';
 import { countedKeys, keyAt } from './key-specs.ts';
+import { portableDouble } from './portable-floats.ts';
 import { memberWriter } from './sorted-set-ranges.ts';
 
 const SCAN_STEP = 256;
@@ -94,7 +95,8 @@ function parseRequest(
     if (!options.includes(word)) throw syntaxError();
     if (word === 'withscores') request.showsScores = true;
     else if (word === 'weights' && following >= count) {
-      for (const source of sources) source.weight = double(args[++index], 'weight value is not a float');
+      for (const source of sources)
+        source.weight = portableDouble(args, ++index, 'weight value is not a float');
     } else if (word === 'limit' && following > 0) {
       request.limit = integerAtLeast(args[++index], 0, "LIMIT can't be negative") || Infinity;
     } else if (word === 'aggregate' && following > 0 && AGGREGATES.has(keyword(args[index + 1]))) {

@@ -1,7 +1,6 @@
 /** The commands that take a range of a sorted set. Whatever its bounds are in, it becomes a span of ranks. */
 import { parseDouble } from '../../bytes/double.ts';
 import { keyword } from '../../bytes/keyword.ts';
-import type { Slice } from '../../bytes/slice.ts';
 import type { Reply } from '../../resp/reply.ts';
 import { failure, syntaxError } from '../errors.ts';
 import { ANY_SCORE, type RankVisitor } from '../memory/ranking.ts';
@@ -18,6 +17,7 @@ import {
   type Handler,
 } from './command.ts';
 import { firstKey, keyAt } from './key-specs.ts';
+import { isHexadecimal, respell } from './portable-floats.ts';
 
 type Basis = 'rank' | 'score' | 'lex';
 type Range = (zset: SortedSetValue) => Span;
@@ -27,7 +27,8 @@ type Bound = (zset: SortedSetValue) => number;
 const OPEN = 0x28; // (
 const CLOSED = 0x5b; // [
 
-function scoreBound(arg: Slice, isUpper: boolean): Bound {
+function scoreBound(args: Args, index: number, isUpper: boolean): Bound {
+  const arg = args[index];
   const isOpen = arg.length > 0 && arg.at(0) === OPEN;
   let literal = arg.sub(isOpen ? 1 : 0).beforeNul();
   // Bounds are read more loosely than scores: nothing means zero, and spaces may lead.
@@ -37,10 +38,13 @@ function scoreBound(arg: Slice, isUpper: boolean): Bound {
   }
   const score = isBlank ? 0 : parseDouble(literal, true);
   if (score === undefined) throw failure('min or max is not a float');
+  const isSpaceLed = literal.start > arg.start + (isOpen ? 1 : 0);
+  if (isSpaceLed || isHexadecimal(literal)) respell(args, index, score, isOpen ? '(' : '');
   return (zset) => zset.members.countBefore(score, undefined, isOpen !== isUpper);
 }
 
-function lexBound(arg: Slice, isUpper: boolean): Bound {
+function lexBound(args: Args, index: number, isUpper: boolean): Bound {
+  const arg = args[index];
   const first = arg.length > 0 ? arg.at(0) : 0;
   if (first === OPEN || first === CLOSED) {
     return (zset) => zset.members.countBefore(ANY_SCORE, arg.sub(1), (first === OPEN) !== isUpper);
@@ -51,18 +55,19 @@ function lexBound(arg: Slice, isUpper: boolean): Bound {
 }
 
 /** When reversed, ranks count from the highest score, and other bounds are given highest first. */
-function parseRange(basis: Basis, start: Slice, stop: Slice, isReversed: boolean): Range {
+function parseRange(basis: Basis, args: Args, start: number, isReversed: boolean): Range {
+  const stop = start + 1;
   if (basis === 'rank') {
-    const first = integer(start);
-    const last = integer(stop);
+    const first = integer(args[start]);
+    const last = integer(args[stop]);
     return ({ size }) => {
       const span = spanBetween(first, last, size);
       return isReversed ? { from: size - span.from - span.count, count: span.count } : span;
     };
   }
   const bound = basis === 'score' ? scoreBound : lexBound;
-  const lower = bound(isReversed ? stop : start, false);
-  const upper = bound(isReversed ? start : stop, true);
+  const lower = bound(args, isReversed ? stop : start, false);
+  const upper = bound(args, isReversed ? start : stop, true);
   return (zset) => {
     const from = lower(zset);
     return { from, count: Math.max(upper(zset) - from, 0) };
@@ -104,7 +109,7 @@ function parseQuery(args: Args, keyIndex: number, preset: Preset): Query {
   }
   if (basis === 'lex' && showsScores)
     throw failure('syntax error, WITHSCORES not supported in combination with BYLEX');
-  const whole = parseRange(basis, args[keyIndex + 1], args[keyIndex + 2], isReversed === true);
+  const whole = parseRange(basis, args, keyIndex + 1, isReversed === true);
   const range: Range = (zset) => {
     const { from, count } = whole(zset);
     const skipped = (offset < 0 ? count : Math.min(offset, count)) | 0;
@@ -153,7 +158,7 @@ const zrangestore: Handler = (ctx, args, reply) => {
 
 function countCommand(syntax: string, basis: Basis): Declaration {
   return command(syntax, { arity: 4, keys: firstKey('RO access'), flags: FAST_READ }, (ctx, args, reply) => {
-    const range = parseRange(basis, args[2], args[3], false);
+    const range = parseRange(basis, args, 2, false);
     const zset = ctx.db.forRead(args[1], SortedSetValue);
     reply.integer(zset ? range(zset).count : 0);
   });
@@ -162,7 +167,7 @@ function countCommand(syntax: string, basis: Basis): Declaration {
 function removalCommand(syntax: string, basis: Basis): Declaration {
   const event = `zremrangeby${basis}` as const;
   return command(syntax, { arity: 4, keys: firstKey('RW delete'), flags: WRITE }, (ctx, args, reply) => {
-    const range = parseRange(basis, args[2], args[3], false);
+    const range = parseRange(basis, args, 2, false);
     const zset = ctx.db.forWrite(args[1], SortedSetValue);
     if (!zset) return reply.integer(0);
     const { from, count } = range(zset);

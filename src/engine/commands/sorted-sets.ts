@@ -6,11 +6,12 @@ import type { Reply } from '../../resp/reply.ts';
 import type { Context } from '../context.ts';
 import { failure, syntaxError, wrongArity } from '../errors.ts';
 import { SortedSetValue } from '../types/sorted-set.ts';
-import { double, nonNegative, timeoutMs } from './arguments.ts';
+import { nonNegative, timeoutMs } from './arguments.ts';
 import { command, FAST_GROW, FAST_READ, FAST_WRITE, READ } from './command.ts';
 import type { Args, CommandSpec, Family, Handler } from './command.ts';
 import { firstKey, keysFrom } from './key-specs.ts';
 import { firstOrWait, multiPopCommands } from './multi-pop.ts';
+import { portableDouble } from './portable-floats.ts';
 import { parseSampleSize, sample, sampleSize } from './sampling.ts';
 import { scanCommand } from './scanning.ts';
 import { sortedSetAlgebraCommands } from './sorted-set-algebra.ts';
@@ -44,7 +45,7 @@ function add(ctx: Context, args: Args, reply: Reply, incr: boolean): void {
   const scores: number[] = [];
   const members: Slice[] = [];
   for (let index = first; index < args.length; index += 2) {
-    scores.push(double(args[index]));
+    scores.push(portableDouble(args, index));
     members.push(args[index + 1]);
   }
   addMembers(ctx, args[1], members, scores, options, reply);
