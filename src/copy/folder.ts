@@ -7,7 +7,7 @@ import type { Commander, Logger } from '../core/backend.ts';
 import { invalidArgument, RedstartError } from '../core/errors.ts';
 import type { Connection } from './connection.ts';
 
-const DATA_NAMES = ['dump.rdb', 'appendonlydir'];
+const DATA_NAMES = ['dump.rdb', 'appendonlydir', 'appendonly.aof'];
 
 export async function connectToFolder(dir: string, logger: Logger): Promise<Connection> {
   let onError = (message: string): void => logger.error(message);
@@ -47,7 +47,13 @@ export async function connectToCopyOfFolder(dir: string, logger: Logger): Promis
     logger.warn(`In a scratch copy of the source: ${aboutSource(message)}`);
   try {
     const stamp = await stampOf(dir);
-    const options = { recursive: true, dereference: true, mode: constants.COPYFILE_FICLONE };
+    // Between an AOF and a dump from elsewhere, the files' times decide.
+    const options = {
+      recursive: true,
+      dereference: true,
+      preserveTimestamps: true,
+      mode: constants.COPYFILE_FICLONE,
+    };
     for (const name of names) await cp(join(dir, name), join(scratch, name), options);
     const connection = await connectToFolder(scratch, { warn, error: warn });
     return {

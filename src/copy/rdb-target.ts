@@ -54,7 +54,7 @@ export class RdbTarget implements Target {
 
   static async create(path: string, replaces: boolean): Promise<RdbTarget> {
     const draftPath = `${path}.${randomUUID().slice(0, 8)}.partial`;
-    return new RdbTarget(path, draftPath, await open(draftPath, 'wx+'), replaces);
+    return new RdbTarget(path, draftPath, await open(draftPath, 'wx+', 0o600), replaces);
   }
 
   async requireDatabase(database: number): Promise<void> {
