@@ -111,6 +111,20 @@ test('only the last file may be torn, and a manifest may not be missing', async 
   await expect(run(dir, {}, 'PING')).rejects.toThrow('manifest: It is missing');
 });
 
+test('a repair keeps a copy of the dump, which may hold what was cut, and which a save would replace', async () => {
+  const dir = folderWith();
+  await withDurable(undefined, { dir }, async ({ call }) => [await call('SET', 'a', 1), await call('SAVE')]);
+  const increment = join(dir, 'appendonlydir/appendonly.aof.1.incr.aof');
+  writeFileSync(increment, readFileSync(increment, 'latin1').replace('*', '!'), 'latin1');
+  const said: string[] = [];
+  const say = (line: string) => void said.push(line);
+  expect(await checkFolder({ statements: statementsOf({ dir }), repairs: true, say })).toBe(true);
+  expect(said.join()).toContain('may hold writes that were cut');
+  await run(dir, {}, 'SAVE');
+  const restored = folderWith({ 'dump.rdb': readFileSync(join(dir, 'dump.rdb.1.bak')) });
+  expect(await run(restored, {}, 'GET', 'a')).toEqual(['1']);
+});
+
 test('switching appendonly between runs loses nothing, and the files are private', async () => {
   const dir = join(folderWith(), 'new', 'data');
   for (const [count, appendonly] of [false, true, true, false, false, true, false].entries())

@@ -54,7 +54,11 @@ async function repair(
   const hasLaterParts = index < paths.length - 1;
   for (const path of [...paths.slice(index), ...(hasLaterParts ? [folder.manifestPath] : [])])
     say(`Kept a copy: ${await keepCopy(folder, path)}`);
-  await disk.syncFolder(parts ? folder.aofPath : folder.path).soon();
+  if (disk.stat(folder.dumpPath)) {
+    const copyPath = await keepCopy(folder, folder.dumpPath);
+    say(`Kept a copy of the snapshot, which may hold writes that were cut: ${copyPath}`);
+  }
+  for (const path of [folder.path, ...(parts ? [folder.aofPath] : [])]) await disk.syncFolder(path).soon();
   if (hasLaterParts) {
     await doSoon(folder.draftManifest(parts!.slice(0, index + 1)));
     folder.publishManifest();
