@@ -1,6 +1,9 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { openEmbedded } from '../../src/backends/embedded/index.ts';
 import { open } from '../../src/index.ts';
 import { Draw } from '../differential/harness/draw.ts';
+import { folderWith } from '../server/support.ts';
 import { runProgram, startProxy } from '../support/faults.ts';
 import { encodeCommand, plain } from '../support/resp-client.ts';
 import {
@@ -9,6 +12,7 @@ import {
   eventually,
   FAKE_ID,
   fullSync,
+  listen,
   ROUNDS,
   startFakePrimary,
   startPair,
@@ -125,6 +129,7 @@ describe('a replica', () => {
     [['LPUSH a private'], 'its LPUSH cannot be applied: WRONGTYPE'],
     [['MULTI', 'SET a 2', 'HSETEX h PXAT 9 FIELDS 1 f private', 'EXEC'], 'its HSETEX cannot be applied'],
     [['CONFIG SET requirepass private'], 'not a command that changes data'],
+    [['XCLAIM private group ann 0 1-1'], 'NOGROUP'],
     [['SELECT 99'], 'DB index is out of range'],
   ])('stops serving at %j, and says why', async (commands, reason) => {
     const { replica, link, apply } = await startScripted();
@@ -152,6 +157,7 @@ describe('a replica', () => {
       const link = await primary.nextRequest();
       link.send(fullSync(rdbWith('new')).slice(0, -4));
       await eventually(() => expect(replica.call('GET', 'old')).rejects.toThrow(/^LOADING/));
+      expect((await replica.info()).loading).toBe('1');
       return link;
     };
     (await beginLoad()).hangUp();
@@ -166,6 +172,7 @@ describe('a replica', () => {
     await watcher.value('WATCH', 'new');
     link.send('\0\0\0\0');
     await eventually(async () => expect(await replica.call('KEYS', '*')).toEqual(['new']));
+    expect((await replica.info()).loading).toBe('0');
     expect(plain((await watcher.pipeline([['MULTI'], ['EXEC']]))[1])).toBeNull();
   });
 
@@ -200,6 +207,18 @@ describe('a replica', () => {
     await caughtUp(replica, primary);
     expect(await replica.call('CLIENT', 'KILL', 'TYPE', 'master')).toBe(1);
     await primary.shows({ sync_partial_ok: '1' });
+  });
+
+  it('shows no part of a password that a primary quotes in part', async () => {
+    const masterauth = 'hunter2'.repeat(30);
+    const refusal = `-ERR unknown command 'AUTH', with args beginning with: '${masterauth.slice(0, 128)}' \r\n`;
+    const primary = await listen((socket) =>
+      socket.on('data', (chunk) => socket.write(chunk.includes('AUTH') ? refusal : '+PONG\r\n')),
+    );
+    const replica = await startPeer('Redstart', { masterauth });
+    await replica.follow(primary);
+    await replica.shows({ master_link_error: expect.stringContaining('unknown command') });
+    expect(JSON.stringify([replica.logged, await replica.info()])).not.toContain('hunter2');
   });
 
   it('survives whatever a primary sends', { timeout: 60_000 * ROUNDS }, async () => {
@@ -252,17 +271,59 @@ describe('a replica', () => {
 });
 
 describe("open('memory:') with replicaof", () => {
-  it('reads nothing until it has the data, and then follows', async () => {
+  const logger = { warn() {}, error() {} };
+  const following = ({ port }: { port: number }) => ({ logger, config: { replicaof: `127.0.0.1 ${port}` } });
+
+  it('resolves once it has the data, and then follows', async () => {
     const primary = await startFakePrimary();
-    const store = await open('memory:', {
-      config: { replicaof: `127.0.0.1 ${primary.port}` },
-      logger: { warn() {}, error() {} },
-    });
+    const opening = open('memory:', following(primary));
+    const link = await primary.nextRequest();
+    expect(await Promise.race([opening, sleep(30, 'waiting')])).toBe('waiting');
+    link.send(fullSync(rdbWith('key')));
+    const store = await opening;
     onTestFinished(() => store.close());
-    await expect(store.call('GET', 'key')).rejects.toThrow('first copy');
-    (await primary.nextRequest()).send(fullSync(rdbWith('key')) + stream('APPEND key !'));
+    expect(await store.call('GET', 'key')).toBe('v');
+    link.send(stream('APPEND key !'));
     await eventually(async () => expect(await store.call('GET', 'key')).toBe('v!'));
     await expect(store.call('SET', 'key', 1)).rejects.toThrow('read only replica');
+  });
+
+  it('waits past the timeout for a primary that shows that it is alive', async () => {
+    const primary = await startFakePrimary();
+    const opening = openEmbedded({ ...following(primary), timeoutMs: 1000 });
+    const link = await primary.nextRequest();
+    for (let left = 12; left > 0; left--) await sleep(100, link.send('\n'));
+    link.send(fullSync());
+    const replica = await opening;
+    expect(await replica.call(['DBSIZE'])).toBe(0);
+    await replica.close();
+  });
+
+  it.each([
+    ['hangs up', (socket) => socket.end(), 'closed the connection'],
+    ['is silent', () => {}, 'silent'],
+  ])('gives up on a primary that %s, unless its folder has data to serve', async (_, accept, reason) => {
+    const options = { ...following(await listen(accept)), dir: folderWith(), timeoutMs: 200 };
+    await expect(openEmbedded(options)).rejects.toMatchObject({
+      code: 'UNAVAILABLE',
+      message: expect.stringContaining(reason),
+    });
+    const earlier = await open(`file:${options.dir}`);
+    await earlier.call('SET', 'old', 1);
+    await earlier.close();
+    const replica = await openEmbedded(options);
+    expect(await replica.call(['GET', 'old'])).toBe('1');
+    await replica.close();
+  });
+
+  it('rejects at once for a missing password, or data that it cannot load', async () => {
+    const patient = (primary: { port: number }) => open('memory:', { ...following(primary), timeout: '1h' });
+    const guarded = await startPeer('Redstart', { requirepass: 'secret' });
+    await expect(patient(guarded)).rejects.toMatchObject({ code: 'AUTH_FAILED' });
+    const primary = await startFakePrimary();
+    const opening = patient(primary);
+    (await primary.nextRequest()).send(fullSync(EMPTY_RDB.replace('0010', '0099')));
+    await expect(opening).rejects.toMatchObject({ code: 'BAD_DATA' });
   });
 
   it('does not keep the process alive', async () => {
@@ -271,7 +332,6 @@ describe("open('memory:') with replicaof", () => {
     const program = `
       import { open } from 'redstart';
       const store = await open('memory:', { config: { replicaof: '127.0.0.1 ${primary.port}' } });
-      while ((await store.call('ROLE'))[3] !== 'connected') await new Promise((resolve) => setTimeout(resolve, 10));
       console.log(await store.call('GET', 'a'));`;
     expect(await runProgram(program)).toBe('1');
   });

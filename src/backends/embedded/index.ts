@@ -12,9 +12,11 @@ import { storeClosed } from '../../core/errors.ts';
 import { promptScheduler } from '../../core/schedule.ts';
 import { statementsOf, type Directives } from '../../engine/config/statements.ts';
 import { Engine } from '../../engine/engine.ts';
+import { firstSync } from '../../engine/replication/first-sync.ts';
 import { keepAlive, Session } from './session.ts';
 
 const KEPT = Promise.resolve();
+const FIRST_CONTACT_MS = 5000;
 
 /** A store's way to an engine in this process. A call has run by the time that its promise is returned. */
 export class EmbeddedBackend implements Backend {
@@ -118,16 +120,25 @@ export interface EmbeddedOptions {
   config?: Directives;
   clock?: Clock;
   logger?: Logger;
+  /** With `replicaof`: how long the primary may be away or silent. */
+  timeoutMs?: number;
 }
 
-/** A backend with a private engine, which ends with it. It resolves once the folder's data is loaded. */
-export async function openEmbedded({ dir, config = {}, clock, logger }: EmbeddedOptions): Promise<Backend> {
+/** A backend with a private engine, which ends with it. It resolves once its data is loaded, or synced. */
+export async function openEmbedded({
+  dir,
+  config = {},
+  clock,
+  logger,
+  timeoutMs = FIRST_CONTACT_MS,
+}: EmbeddedOptions): Promise<Backend> {
   const statements = [...statementsOf(config), ...statementsOf(dir === undefined ? {} : { dir })];
   const engine = new Engine({ config: statements, clock, logger });
   try {
     engine.defineUsers();
     await engine.persistence.open();
     engine.replication.start();
+    if (engine.replication.upstream) await firstSync(engine.replication.upstream, timeoutMs);
   } catch (error) {
     await engine.stop().catch(() => {});
     throw error;

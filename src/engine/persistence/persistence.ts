@@ -101,7 +101,7 @@ export class Persistence {
     const nowMs = folder?.disk.clock.nowMs() ?? 0;
     const awaitsBase = this.isAppending && !log?.current && !rewrites.isRunning;
     return {
-      loading: 0,
+      loading: this.engine.replication.upstream?.isLoading ? 1 : 0,
       async_loading: 0,
       rdb_changes_since_last_save: this.unsavedChanges,
       rdb_bgsave_in_progress: Number(saves.isRunning),

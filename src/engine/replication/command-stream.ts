@@ -118,6 +118,8 @@ function nameOf(args: Args): string {
 
 /** Any client may read this, so it quotes no key and no value. */
 function cannotApply(args: Args, error: string): DriftError {
-  const cause = error.startsWith('ERR unknown command') ? 'Redstart has no such command' : error;
+  const cause = error.startsWith('ERR unknown command')
+    ? 'Redstart has no such command'
+    : error.replace(/^NOGROUP .*/s, 'NOGROUP No such key or consumer group');
   return new DriftError(`its ${quoted(args[0]).toUpperCase()} cannot be applied: ${cause}`);
 }

@@ -33,8 +33,9 @@ export function* handshake(
   if (settings.masterauth !== '') {
     const user = settings.masteruser === '' ? [] : [settings.masteruser];
     const reply = yield* ask('AUTH', ...user, settings.masterauth);
-    // An error for an unknown command would quote the password.
-    if (reply !== '+OK') throw unexpected('AUTH', reply.replaceAll(settings.masterauth, '(redacted)'));
+    // An error for an unknown command goes on to quote the password, or the start of a long one.
+    const shown = reply.replace(/, with args.*/s, '').replaceAll(settings.masterauth, '(redacted)');
+    if (reply !== '+OK') throw unexpected('AUTH', shown);
   }
   // A primary can do without any of these, so its replies do not matter.
   yield* ask('REPLCONF', 'listening-port', String(announcedPort));

@@ -28,9 +28,10 @@ export class Upstream {
   isHalted = false;
   /** The error for reads while the data is unfit for them. It lasts until a sync succeeds. */
   fault: string | undefined;
+  /** Why the link is down. */
+  lastError: string | undefined = undefined;
   private readonly engine: Engine;
   private readonly releaseKeys: () => void;
-  private lastError: string | undefined = undefined;
   /** In real time. */
   private downAtMs: number | undefined = undefined;
   private retryMs = FIRST_RETRY_MS;
@@ -114,7 +115,7 @@ export class Upstream {
     this.releaseKeys();
   }
 
-  private get name(): string {
+  get name(): string {
     return `${printable(this.address.host)}:${this.address.port}`;
   }
 
