@@ -13,6 +13,20 @@ function nextSleep(clock: ManualClock, delayMs: number) {
 }
 
 describeBackends((bed) => {
+  it('lets no cheap waiter pass a dear one when the room that it knew of has gone', async () => {
+    const { store } = await bed.timedSite();
+    const limiter = store.limiter('api', { limit: 10, per: '1h' });
+    const served: string[] = [];
+    const wait = (name: string, cost: number) => limiter.wait('k', { cost }).then(() => served.push(name));
+    const waits = [wait('first', 1), wait('dear', 5), wait('cheap', 1)];
+    await Promise.all([limiter.take('k', 6), waits[0]]);
+    await limiter.peek('k');
+    expect(await limiter.peek('k')).toMatchObject({ remaining: 3 });
+    await limiter.reset('k');
+    await Promise.all(waits);
+    expect(served).toEqual(['first', 'dear', 'cheap']);
+  });
+
   it('serves waiters in order as quota comes free, and starts no ban', async () => {
     const { store, clock } = await bed.timedSite();
     const handle = () => store.limiter('api', { limit: 2, per: '1s', ban: '1h' });

@@ -135,12 +135,16 @@ class Line {
     this.#onEmpty();
   }
 
-  /** The first waiter, and as many after it as there is known to be room for. */
+  /**
+   * The first waiter, and as many after it as there is known to be room for. Others may have taken that room, so
+   * it ends before a cheaper waiter, which could be allowed where the one ahead is refused.
+   */
   #front(knownRoom: number): Waiter[] {
     const front: Waiter[] = [];
     for (const waiter of this.#waiters) {
       knownRoom -= waiter.claim.cost;
-      if (knownRoom < 0 && front.length > 0) break;
+      const ahead = front.at(-1);
+      if (ahead && (knownRoom < 0 || waiter.claim.cost < ahead.claim.cost)) break;
       front.push(waiter);
     }
     return front;
