@@ -20,16 +20,13 @@ export function parseUrl(text: unknown): { dir: string | undefined } | Endpoint 
   if (typeof text !== 'string') throw badUrl('is not a string');
   if (text === 'memory:') return { dir: undefined };
   if (/^file:/i.test(text)) return { dir: folderOf(text) };
-  const sentinel = /^(rediss?)\+sentinel:\/\/([^/?#]*@)?([^/?#]*)(.*)$/is.exec(text);
-  if (sentinel) {
-    const [, scheme, credentials = '', hosts, rest] = sentinel;
-    return sentinelEndpoint(
-      hosts.split(',').map((host) => serverUrl(`${scheme}://${credentials}${host}${rest}`)),
-    );
-  }
-  if (!/^rediss?:\/\//i.test(text)) throw badUrl('is not of a form that Redstart knows');
-  const url = serverUrl(text);
-  return endpointOf(url, addressOf(url, DEFAULT_PORT), url.pathname);
+  const parts = /^(rediss?)(\+sentinel)?:\/\/([^/?#]*@)?([^/?#]*)(.*)$/is.exec(text);
+  if (!parts) throw badUrl('is not of a form that Redstart knows');
+  const [, scheme, sentinel, credentials = '', hosts, rest] = parts;
+  const urls = hosts.split(',').map((host) => serverUrl(`${scheme}://${credentials}${host}${rest}`));
+  if (sentinel) return sentinelEndpoint(urls);
+  const [first, ...otherSeeds] = urls.map((url) => addressOf(url, DEFAULT_PORT));
+  return { ...endpointOf(urls[0], first, urls[0].pathname), ...(otherSeeds.length > 0 && { otherSeeds }) };
 }
 
 /** After `file:` comes a path as it is, such as `./data` or `C:\data`. `file://` starts a percent-encoded URL. */

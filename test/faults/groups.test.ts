@@ -82,7 +82,8 @@ describe.each(['sentinel', 'cluster'] as const)('on %s', (kind) => {
     SLOWLY,
     async () => {
       const group = await groupForTest(kind, { failAfterMs: 60_000, server: 'Redis 7.2' });
-      const store = await openForTest(group.url, { timeout: 1000 });
+      // Of the Sentinels, its URL has only the last, which is gone by the time of the failover.
+      const store = await openForTest(group.url.replace(/\/\/.*,/, '//'), { timeout: 1000 });
       const book = ledger(store);
       await vi.waitFor(() => book.payConfirmed('first'), PATIENTLY);
       const primary = await primaryOf(group, book.key);
@@ -103,6 +104,7 @@ describe.each(['sentinel', 'cluster'] as const)('on %s', (kind) => {
       for (const thaw of thaws.splice(0)) thaw();
       expect(await vi.waitFor(() => book.payConfirmed('fourth'), PATIENTLY)).toBe(4);
 
+      await group.sentinels.at(-1)?.kill();
       const promoted = await failOver(group, book.key);
       await vi.waitFor(async () => {
         expect((await store.primaries()).map(({ address }) => address)).toContain(

@@ -6,7 +6,7 @@ import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { open, type Store } from '../../src/index.ts';
 import { openForTest, recordingLogger } from '../support/backends.ts';
 import { certificateForTest, hasOpenssl } from '../support/certificate.ts';
-import { failureOf } from '../support/faults.ts';
+import { failureOf, startProxy } from '../support/faults.ts';
 import { groupForTest, moveSlot, PATIENTLY } from '../support/group-faults.ts';
 import { hasServer, SERVER_KINDS, startRealServer, type ServerKind } from '../support/real-servers.ts';
 import { alarms, ledger, mutex } from '../support/toy-patterns.ts';
@@ -97,6 +97,16 @@ describe.each(SERVER_KINDS)('with %s', (kind) => {
       });
       await admin.call('REPLICAOF', 'NO', 'ONE');
       expect(await writes).toMatchObject([1, 2, { remaining: 3 }, { reply: 1 }]);
+    });
+
+    it('finds the primary behind a name that led to a replica when it opened', async () => {
+      const primary = await start(kind);
+      const proxy = await startProxy(
+        (await start(kind, '--replicaof', '127.0.0.1', String(primary.port))).url,
+      );
+      const store = await openForTest(proxy.url);
+      proxy.pointAt(primary.port);
+      expect(await vi.waitFor(() => store.call('INCR', 'n'), { timeout: 5000 })).toBe(1);
     });
 
     it('bounds the calls that wait for a server which turns them away', async () => {

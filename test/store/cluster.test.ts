@@ -1,10 +1,13 @@
 import fc from 'fast-check';
-import { expect, it, vi } from 'vitest';
+import { once } from 'node:events';
+import { createServer, type AddressInfo, type Socket } from 'node:net';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { slotOf } from '../../src/backends/redis/slots.ts';
 import { open, type Argument } from '../../src/index.ts';
 import { describeGroup, openForTest } from '../support/backends.ts';
 import { failureOf, startProxy } from '../support/faults.ts';
 import { PATIENTLY } from '../support/group-faults.ts';
+import { freePort } from '../support/real-servers.ts';
 
 const KEYS = Array.from({ length: 60 }, (_, index) => `key:${index}`);
 
@@ -153,6 +156,37 @@ describeGroup('cluster', (bed) => {
     expect([await store.call('GET', 'a'), await store.call('GET', 'b')]).toEqual(['2', '1']);
   });
 
+  it('needs only one of the hosts in the URL, whether the others are gone or silent', async () => {
+    const { store: direct } = await bed.site();
+    const live = (await direct.primaries()).map(({ address }) => address);
+    const gone = `127.0.0.1:${await freePort()}`;
+    const held = new Set<Socket>();
+    const silent = createServer((socket) => held.add(socket.resume().on('close', () => held.delete(socket))));
+    await once(silent.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void silent.close());
+    const hosts = [gone, `127.0.0.1:${(silent.address() as AddressInfo).port}`, ...live];
+    const store = await openForTest(`redis://${hosts.join()}/0`, { timeout: '10m' });
+    await Promise.all(KEYS.map((key) => store.call('SET', key, 1)));
+    expect([await direct.call('DBSIZE'), (await store.primaries()).length]).toEqual([60, 3]);
+    await vi.waitFor(() => expect(held.size).toBe(0), PATIENTLY);
+    expect(await failureOf(open(`redis://nobody:wrong@${gone},${live[0]}`))).toMatchObject({
+      code: 'AUTH_FAILED',
+    });
+  });
+
+  it('holds calls until one of several hosts is there, and leaves no link behind', async () => {
+    const proxy = await startProxy((await bed.site()).url!);
+    await proxy.down();
+    const url = `redis://127.0.0.1:${await freePort()},${new URL(proxy.url).host}`;
+    expect(await failureOf(open(url, { timeout: 100 }))).toMatchObject({ code: 'UNAVAILABLE' });
+    const store = await openForTest(url, { requireServer: false, timeout: '20s' });
+    const counts = Promise.all([1, 2, 3].map(() => store.call('INCR', 'n')));
+    await proxy.up();
+    expect(await counts).toEqual([1, 2, 3]);
+    await store.close();
+    await vi.waitFor(() => expect(proxy.connections).toBe(0), PATIENTLY);
+  });
+
   it('reaches nodes at the addresses of a map', async () => {
     const { store: direct, url } = await bed.site();
     const [{ address }] = await direct.primaries();
@@ -171,6 +205,19 @@ describeGroup('sentinel', (bed) => {
     await gone.down();
     const store = await openForTest(`${gone.url.split(',')[0]},${url!.split(',').at(-1)}/2`);
     expect(await store.call('CLIENT', 'INFO')).toContain(' db=2 ');
+  });
+
+  it('finds the Sentinels that the URL leaves out, and watches each once', async () => {
+    const proxy = await startProxy((await bed.site()).url!);
+    const [first, second] = proxy.url.split(',');
+    const byName = second.replace('127.0.0.1', 'localhost');
+    const store = await openForTest(`${first},${byName}/main`, { redis: { socket: { family: 4 } } });
+    await vi.waitFor(() => {
+      expect(proxy.sent.match(/MYID/g)!.length).toBeGreaterThan(3);
+      expect(proxy.connections).toBe(1 + 3 * 2);
+    }, PATIENTLY);
+    await store.close();
+    await vi.waitFor(() => expect(proxy.connections).toBe(0), PATIENTLY);
   });
 
   it('names a wrong name, and a Sentinel in a plain URL', async () => {

@@ -33,6 +33,8 @@ describe('open', () => {
     [`redis://:${SECRET}/x@127.0.0.1`, 'percent-encoded'],
     [`redis://user:1#${SECRET}@127.0.0.1`, 'percent-encoded'],
     [`redis://:${SECRET}%@127.0.0.1`, '%25'],
+    [`redis://:${SECRET}@127.0.0.1:1,`, 'host'],
+    [`redis://:1,${SECRET}/x@127.0.0.1`, 'percent-encoded'],
     [`redis://127.0.0.1?password=${SECRET}`, 'query'],
     [`redis://127.0.0.1/${SECRET}`, 'database number'],
     [`redis+sentinel://:${SECRET}@127.0.0.1:1,127.0.0.1:2`, 'name that the Sentinels know'],
@@ -113,6 +115,7 @@ describe.each(SERVER_KINDS)('with %s', (kind) => {
         'wants a password',
       );
       await expectOneLine(open(`${url}/99`), 'MISCONFIGURED', 'DB index is out of range');
+      await expectOneLine(open(`${url},${address}`), 'MISCONFIGURED', 'not part of a Cluster');
     });
 
     it('keeps the password out of an error in which the server repeats it', async () => {

@@ -20,6 +20,8 @@ export interface Proxy {
   /** Cuts every connection, and refuses new ones until `up`. */
   down(): Promise<void>;
   up(): Promise<void>;
+  /** New connections go to this port, as when a host name moves. Open ones stay. */
+  pointAt(port: number): void;
 }
 
 const groupPorts = new Map<string, number[]>();
@@ -30,7 +32,7 @@ export function registerPorts(url: string, ports: number[]): void {
 }
 
 /** A port as a URL, a redirection, CLUSTER SLOTS or a Sentinel gives it. Free ports all have five digits. */
-const ANNOUNCED_PORT = /(?<=127\.0\.0\.1(?::|\r\n:|\r\n\$5\r\n))\d{5}/g;
+const ANNOUNCED_PORT = /(?<=127\.0\.0\.1(?::|\r\n:|(?:\r\n\$4\r\nport)?\r\n\$5\r\n))\d{5}/g;
 
 /**
  * A loopback proxy to what is at `url`, for the length of this test. It stands before every server of a group, and
@@ -42,6 +44,7 @@ export async function startProxy(url: string): Promise<Proxy> {
   const translate = (text: string) =>
     text.replace(ANNOUNCED_PORT, (port) => String(fronts.get(port)?.port ?? port));
   let doomedText: string | undefined;
+  let movedTo: number | undefined;
 
   const relay = (client: Socket, port: number) => {
     const upstream = connect({ host: '127.0.0.1', port, noDelay: true });
@@ -69,7 +72,7 @@ export async function startProxy(url: string): Promise<Proxy> {
     for (const socket of [client, upstream]) socket.on('error', end).on('close', end);
   };
   for (const port of groupPorts.get(url) ?? [Number(new URL(url).port)]) {
-    const listener = createServer({ noDelay: true }, (client) => relay(client, port));
+    const listener = createServer({ noDelay: true }, (client) => relay(client, movedTo ?? port));
     await once(listener.listen(0, '127.0.0.1'), 'listening');
     fronts.set(String(port), { listener, port: (listener.address() as AddressInfo).port });
   }
@@ -81,6 +84,7 @@ export async function startProxy(url: string): Promise<Proxy> {
       return links.size;
     },
     dropReplyTo: (text) => void (doomedText = text),
+    pointAt: (port) => void (movedTo = port),
     cut() {
       for (const { client } of links) client.destroy();
     },

@@ -18,11 +18,18 @@ type Announced = [host: string | null, port: number];
 /** As CLUSTER SLOTS gives it. */
 type SlotRange = [first: number, last: number, primary: Announced, ...replicas: Announced[]];
 
+interface Description {
+  source: Server;
+  ranges: SlotRange[];
+  commands: Reply;
+}
+
 /** Follows which primary holds each slot of a Redis Cluster. */
 export class Cluster extends Topology {
   readonly kind = 'cluster';
   readonly keys: KeyFinder;
-  readonly #seed: Server;
+  /** The nodes in the URL. */
+  readonly #seeds: readonly Server[];
   readonly #owners = Array.from<Node | undefined>({ length: SLOTS });
   /** Every node that was last listed, replicas too, to ask when no primary answers. */
   #members: Server[] = [];
@@ -33,8 +40,8 @@ export class Cluster extends Topology {
   #refreshedAtMs = 0;
   #turn = 0;
 
-  /** Reads what it needs over `link`, which leads to the node in the URL. */
-  static async discover(seed: Server, link: Link): Promise<Cluster> {
+  /** Reads what it needs over `link`, which leads to a node in the URL. */
+  static async describe(link: Link): Promise<Description> {
     const denied = (error: unknown): undefined => {
       if (!hasCode(error, 'COMMAND_FAILED')) throw error;
     };
@@ -43,19 +50,19 @@ export class Cluster extends Topology {
       link.send(['COMMAND'], asText).catch(denied),
     ]);
     if (!ranges || !commands) {
-      const message = `${addressOf(seed)} is part of a Cluster, and refuses ${ranges ? 'COMMAND' : 'CLUSTER SLOTS'}. Allow it for this user`;
+      const message = `${addressOf(link.server)} is part of a Cluster, and refuses ${ranges ? 'COMMAND' : 'CLUSTER SLOTS'}. Allow it for this user`;
       throw new RedstartError('MISCONFIGURED', message);
     }
     if (link.failure) throw link.failure;
-    return new Cluster(seed, ranges, new KeyFinder(commands));
+    return { source: link.server, ranges: ranges as SlotRange[], commands };
   }
 
-  private constructor(seed: Server, ranges: Reply, keys: KeyFinder) {
+  constructor(seeds: readonly Server[], { source, ranges, commands }: Description) {
     super();
-    this.#seed = seed;
-    this.keys = keys;
+    this.#seeds = seeds;
+    this.keys = new KeyFinder(commands);
     this.failure = new RedstartError('UNAVAILABLE', 'No node of the Cluster serves the slot of this key');
-    this.#apply(ranges as SlotRange[], seed);
+    this.#apply(ranges, source);
   }
 
   slotOf(key: string | Buffer): number {
@@ -104,7 +111,7 @@ export class Cluster extends Topology {
     const turn = this.#turn++;
     // A primary that answers may be cut off from the others, so while some do not, the rest are asked too.
     const usesScout = healthy.length === 0 || (healthy.length < this.primaries.length && turn % 4 === 3);
-    const candidates = usesScout ? [...this.#members, this.#seed] : healthy.map(({ server }) => server);
+    const candidates = usesScout ? [...this.#members, ...this.#seeds] : healthy.map(({ server }) => server);
     const index = Math.floor(Math.random() * candidates.length);
     const server = candidates[index];
     const limitMs = Math.min(LONGEST_ANSWER_MS, server.timeoutMs);
@@ -133,7 +140,7 @@ export class Cluster extends Topology {
       for (const server of servers) members.set(addressOf(server), server);
     }
     this.#members = [...members.values()];
-    const namedSinceMs = performance.now() - this.#seed.timeoutMs;
+    const namedSinceMs = performance.now() - source.timeoutMs;
     const isNewcomer = (node: Node): boolean =>
       (this.#namedAtMs.get(node) ?? -Infinity) > namedSinceMs && !members.has(node.address) && !node.isAway;
     this.setPrimaries(known.filter((node) => owners.has(node) || isNewcomer(node)));
@@ -148,6 +155,6 @@ export class Cluster extends Topology {
   /** A node with no known host is on the same one as the node that named it. */
   #serverAt([host, port]: Announced, source: Server): Server {
     const address: Address = { host: host && host !== '?' ? host : source.endpoint.host, port };
-    return serverAt(this.#seed, address);
+    return serverAt(source, address);
   }
 }

@@ -21,7 +21,7 @@ const READS = names(`
 
 const isPlainRead = byCommandName((name) => READS.has(name));
 const QUESTIONS =
-  /^(CLUSTER (INFO|SLOTS|SHARDS|NODES)|SENTINEL (MASTER|GET-MASTER-ADDR-BY-NAME)|CONFIG GET)$/;
+  /^(CLUSTER (INFO|SLOTS|SHARDS|NODES)|SENTINEL (MASTER|MYID|SENTINELS|GET-MASTER-ADDR-BY-NAME)|CONFIG GET)$/;
 
 export function isRead([name, subcommand]: Command): boolean {
   return isPlainRead(name) || QUESTIONS.test(`${keyword(name)} ${keyword(subcommand)}`);

@@ -48,13 +48,13 @@ type ClientOptions = RedisClientOptions<None, None, None, 2>;
 const ignore = (): void => {};
 
 export class Link {
-  readonly #server: Server;
+  readonly server: Server;
   readonly #client: RedisClientType<None, None, None, 2>;
   /** Ends a socket that is still connecting, which node-redis's `destroy` cannot reach. */
   readonly #abort = new AbortController();
   readonly #calls = new Deadlines<Call>((call) => {
     this.#suspect();
-    call.reject(lostReply(call, timedOut(this.#server)));
+    call.reject(lostReply(call, timedOut(this.server)));
   });
   #probing = false;
   #answered = false;
@@ -66,7 +66,7 @@ export class Link {
   onEnd: (failure: RedstartError) => void = ignore;
 
   constructor(server: Server) {
-    this.#server = server;
+    this.server = server;
     setMaxListeners(Infinity, this.#abort.signal);
     this.#client = createClient(clientOptions(server, this.#abort.signal));
     this.#client.on('error', (error: unknown) => {
@@ -101,7 +101,7 @@ export class Link {
     try {
       await this.#within(withinMs, handshake());
     } catch (error) {
-      this.end(connectFailure(this.#server, error));
+      this.end(connectFailure(this.server, error));
     }
   }
 
@@ -113,7 +113,7 @@ export class Link {
   ): Promise<Result> {
     const reply = this.#send(command, form, startedAtMs, recover);
     if (commandChannel.hasSubscribers) {
-      publishOutcome(commandChannel, { address: addressOf(this.#server), name: keyword(command[0]) }, reply);
+      publishOutcome(commandChannel, { address: addressOf(this.server), name: keyword(command[0]) }, reply);
     }
     return reply;
   }
@@ -126,10 +126,10 @@ export class Link {
   ): Promise<Result> {
     return new Promise((resolve, reject) => {
       if (this.failure) throw this.failure;
-      const { timeoutMs } = this.#server;
+      const { timeoutMs } = this.server;
       const nowMs = performance.now();
       const timeout = startedAtMs === undefined ? timeoutMs : Math.ceil(startedAtMs + timeoutMs - nowMs);
-      if (timeout <= 0) throw timedOut(this.#server);
+      if (timeout <= 0) throw timedOut(this.server);
       const words = toWords(command);
       const { typeMapping, convert } = form(command[0]);
       const dueAtMs = nowMs + timeout + blockingWaitMs(command);
@@ -166,7 +166,7 @@ export class Link {
     } catch (error) {
       throw error instanceof ErrorReply
         ? commandFailed(error.message)
-        : (this.failure ?? unavailable(this.#server, error));
+        : (this.failure ?? unavailable(this.server, error));
     }
   }
 
@@ -200,7 +200,7 @@ export class Link {
     return new Promise((resolve, reject) => {
       let done = false;
       // After a pause of this process, a reply that is already here is read first.
-      const giveUp = (): void => void setImmediate(() => done || this.end(timedOut(this.#server)));
+      const giveUp = (): void => void setImmediate(() => done || this.end(timedOut(this.server)));
       const timer = systemClock.setTimer(limitMs, giveUp);
       const { signal } = this.#abort;
       const ended = (): void => {
@@ -220,18 +220,18 @@ export class Link {
   #explain(error: unknown, call: Call): RedstartError {
     if (error instanceof ErrorReply) {
       this.#answered = true;
-      return errorReply(this.#server, error.message);
+      return errorReply(this.server, error.message);
     }
     if (!(error instanceof TimeoutError))
-      return lostReply(call, this.failure ?? unavailable(this.#server, error));
+      return lostReply(call, this.failure ?? unavailable(this.server, error));
     this.#suspect();
-    return timedOut(this.#server);
+    return timedOut(this.server);
   }
 
   /** One late reply proves little. */
   #suspect(): void {
     this.wasLate = true;
-    this.probe(Math.min(this.#server.timeoutMs, LONGEST_PROBE_MS));
+    this.probe(Math.min(this.server.timeoutMs, LONGEST_PROBE_MS));
   }
 }
 

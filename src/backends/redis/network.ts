@@ -6,6 +6,7 @@ import { Cluster } from './cluster.ts';
 import { addressOf, crossSlot, type Server } from './failures.ts';
 import type { Link } from './link.ts';
 import { greet, Node } from './node.ts';
+import { Reconnector } from './reconnector.ts';
 import { Reporter } from './reporter.ts';
 import { Router } from './router.ts';
 import { SentinelGroup } from './sentinel.ts';
@@ -26,16 +27,30 @@ export class RedisNetwork implements Network {
   routes: Routes | undefined;
   readonly #server: Server;
   readonly #reporter: Reporter;
-  /** The node in a plain URL. */
-  readonly #seed: Node | undefined;
+  /** The nodes in a plain URL, and the link on which calls wait until one of them has answered. */
+  readonly #seeds: Server[] = [];
+  readonly #firstContact: Reconnector | undefined;
+  /** Set if the URL has one host, which may be all there is. */
+  readonly #onlySeed: Node | undefined;
 
   constructor(settings: Omit<Server, 'report'>, replicas: number | undefined) {
     this.replicas = replicas;
     this.#reporter = new Reporter(settings.logger);
     this.#server = { ...settings, report: this.#reporter.report };
-    const { sentinel } = settings.endpoint;
-    if (sentinel) this.#adopt(new SentinelGroup(this.#server, sentinel.name, sentinel.addresses));
-    else this.#seed = new Node(this.#server, (link) => this.#recognise(link));
+    const { endpoint } = settings;
+    const { sentinel, otherSeeds = [] } = endpoint;
+    if (sentinel) {
+      this.#adopt(new SentinelGroup(this.#server, sentinel.name, sentinel.addresses));
+      return;
+    }
+    const others = otherSeeds.map((address) => ({
+      ...this.#server,
+      endpoint: { ...endpoint, ...address, urlHost: endpoint.host },
+    }));
+    const inspect = (link: Link): Promise<void> => this.#recognise(link);
+    this.#seeds = [this.#server, ...others];
+    this.#onlySeed = others.length === 0 ? new Node(this.#server, inspect) : undefined;
+    this.#firstContact = this.#onlySeed?.shared ?? new Reconnector(this.#server, { inspect }, others);
   }
 
   get kind(): Network['kind'] {
@@ -45,7 +60,7 @@ export class RedisNetwork implements Network {
   async open(requireServer: boolean): Promise<void> {
     const startedAtMs = performance.now();
     try {
-      const failure = await this.#seed?.shared.firstAttempt;
+      const failure = await this.#firstContact?.firstAttempt;
       if (failure && !(requireServer && mayPass(failure))) throw failure;
       await this.#reach(startedAtMs);
       // If the server does not say, the first confirmed write asks again.
@@ -60,9 +75,9 @@ export class RedisNetwork implements Network {
     this.#reporter.logs = true;
   }
 
-  /** Calls `use` now, or in its turn once the server in the URL has answered. */
+  /** Calls `use` now, or in its turn once a server in the URL has answered. */
   whenKnown<Result>(use: (routes: Routes) => Promise<Result>, startedAtMs: number): Promise<Result> {
-    return this.routes ? use(this.routes) : this.#seed!.shared.whenUp(() => use(this.routes!), startedAtMs);
+    return this.routes ? use(this.routes) : this.#firstContact!.whenUp(() => use(this.routes!), startedAtMs);
   }
 
   /** Decided once, so that it does not fall when replicas drop away. */
@@ -129,8 +144,9 @@ export class RedisNetwork implements Network {
 
   async close(): Promise<void> {
     this.routes?.router.close();
-    const seed = this.routes?.topology.primaries.includes(this.#seed!) ? undefined : this.#seed;
-    await Promise.all([seed?.close(storeClosed()), this.routes?.topology.close()]);
+    // A lone server's first link is its topology's to close.
+    const firstContact = this.routes && !this.routes.cluster ? undefined : this.#firstContact;
+    await Promise.all([firstContact?.close(storeClosed()), this.routes?.topology.close()]);
   }
 
   /** Waits for a link to a primary. A Cluster that has lost some of them is still of use. */
@@ -149,16 +165,23 @@ export class RedisNetwork implements Network {
 
   async #recognise(link: Link): Promise<void> {
     if (this.routes) return;
-    const seed = this.#seed!;
+    const address = addressOf(link.server);
     const { mode, role } = await greet(link);
     if (mode === 'sentinel') {
-      const message = `${addressOf(this.#server)} is a Sentinel. Use redis+sentinel://host:port/name`;
+      const message = `${address} is a Sentinel. Use redis+sentinel://host:port/name`;
       throw new RedstartError('MISCONFIGURED', message);
     }
-    if (mode !== 'cluster') return this.#adopt(new Standalone(seed, role === 'replica'));
-    this.#adopt(await Cluster.discover(this.#server, link));
+    if (mode !== 'cluster') {
+      if (this.#onlySeed) return this.#adopt(new Standalone(this.#onlySeed, role === 'replica'));
+      const message = `${address} is not part of a Cluster, and only a Cluster's URL may have several hosts`;
+      throw new RedstartError('MISCONFIGURED', message);
+    }
+    const description = await Cluster.describe(link);
+    // Another seed may have answered first.
+    if (this.routes) return;
+    this.#adopt(new Cluster(this.#seeds, description));
     // By then the calls that waited for the seed have gone on to their own nodes.
-    setImmediate(() => void seed.close());
+    setImmediate(() => void this.#firstContact!.close(storeClosed()));
   }
 
   #adopt(topology: Topology): void {

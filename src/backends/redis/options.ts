@@ -9,10 +9,12 @@ export interface Address {
   port: number;
 }
 
-/** What a server's URL says. With Sentinel, the address is the first Sentinel's. */
+/** What a server's URL says. The address is that of its first host. */
 export interface Endpoint extends Address {
   sentinel?: { name: string; addresses: Address[] };
-  /** For a node that was discovered: the host that the URL named. */
+  /** More nodes of the same Cluster. */
+  otherSeeds?: Address[];
+  /** For any other node: the first host that the URL named. */
   urlHost?: string;
   tls: boolean;
   database: number;

@@ -1,4 +1,4 @@
-import { mayPass, tooManyWaiting, type RedstartError } from '../../core/errors.ts';
+import { mayPass, storeClosed, tooManyWaiting, type RedstartError } from '../../core/errors.ts';
 import { timedOut, type Server } from './failures.ts';
 import { Link } from './link.ts';
 
@@ -23,10 +23,11 @@ export interface LinkHooks {
 /** Keeps one link up. Work that arrives while there is none waits here, in order, and is not sent once late. */
 export class Reconnector {
   readonly #server: Server;
+  readonly #alternatives: readonly Server[];
   readonly #hooks: LinkHooks;
   readonly #waiters = new Set<Waiter>();
-  /** The link that is up, connecting or closing. */
-  #latest: Link | undefined;
+  /** The links that are up, connecting or closing. */
+  #latest: Link[] = [];
   #retry: NodeJS.Timeout | undefined;
   #failures = 0;
   #lastFailure: RedstartError | undefined;
@@ -36,8 +37,10 @@ export class Reconnector {
   /** Resolves when the first attempt to connect has ended, to its failure if it had one. */
   readonly firstAttempt: Promise<RedstartError | undefined>;
 
-  constructor(server: Server, hooks: LinkHooks = {}) {
+  /** `alternatives` are as good as `server`. All are tried at once, since a frozen one would use up the deadline. */
+  constructor(server: Server, hooks: LinkHooks = {}, alternatives: readonly Server[] = []) {
     this.#server = server;
+    this.#alternatives = alternatives;
     this.#hooks = hooks;
     this.firstAttempt = this.#connect();
   }
@@ -73,13 +76,22 @@ export class Reconnector {
 
   /** Ends the link now. Unless this is closed, another follows. */
   end(reason: RedstartError): void {
-    this.#latest?.end(reason);
+    for (const link of this.#latest) link.end(reason);
   }
 
   async #connect(): Promise<RedstartError | undefined> {
-    const link = new Link(this.#server);
-    this.#latest = link;
-    await link.connect(this.#server.timeoutMs, this.#hooks.inspect);
+    const links = [this.#server, ...this.#alternatives].map((server) => new Link(server));
+    this.#latest = links;
+    const attempts = links.map(async (each) => {
+      await each.connect(this.#server.timeoutMs, this.#hooks.inspect);
+      if (each.failure) throw each.failure;
+      return each;
+    });
+    // Of several failures, one such as a wrong password says the most.
+    const link = await Promise.any(attempts).catch(
+      () => links.find(({ failure }) => !mayPass(failure)) ?? links[0],
+    );
+    for (const other of links) if (other !== link) other.end(storeClosed());
     if (link.failure) {
       this.#lost(link.failure);
       return link.failure;

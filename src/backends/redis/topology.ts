@@ -3,8 +3,10 @@
 // with commands still queued. Each would break a promise that Link keeps.
 
 import type { Network } from '../../core/backend.ts';
-import type { RedstartError, Refusal } from '../../core/errors.ts';
-import { Node } from './node.ts';
+import { storeClosed, type RedstartError, type Refusal } from '../../core/errors.ts';
+import type { Server } from './failures.ts';
+import { Link } from './link.ts';
+import { greet, Node } from './node.ts';
 
 const CHECK_EVERY_MS = 250;
 /** While all is well, a change is still looked for this often. */
@@ -60,7 +62,8 @@ export abstract class Topology {
 /** One server at a fixed address. */
 export class Standalone extends Topology {
   readonly kind = 'server';
-  readonly #isReplica: boolean;
+  #isReplica: boolean;
+  #scout: Link | undefined;
   #reconnectedAtMs = -Infinity;
 
   /** `isReplica`: it was one when the store opened, so nothing is gained by waiting for it to take writes. */
@@ -80,10 +83,29 @@ export class Standalone extends Topology {
 
   refused(refusal: Refusal, by: Node): undefined {
     if (refusal.reason !== 'READONLY' || by !== this.nodeOf() || this.isClosed) return;
-    if (this.#isReplica) throw refusal.cause;
     // A managed server fails over by pointing its name at the new primary, which only a new link finds.
-    if (performance.now() - this.#reconnectedAtMs < FEWEST_MS_BETWEEN_RECONNECTS) return;
-    this.#reconnectedAtMs = performance.now();
-    this.setPrimaries([new Node(by.server)]);
+    if (!this.#scout && performance.now() - this.#reconnectedAtMs >= FEWEST_MS_BETWEEN_RECONNECTS) {
+      this.#reconnectedAtMs = performance.now();
+      if (this.#isReplica) void this.#lookForPrimary(by.server);
+      else this.setPrimaries([new Node(by.server)]);
+    }
+    if (this.#isReplica) throw refusal.cause;
+  }
+
+  override close(): Promise<void> {
+    this.#scout?.end(storeClosed());
+    return super.close();
+  }
+
+  /** The store may have opened during a failover. It may also be meant to read a replica, so its links are spared. */
+  async #lookForPrimary(server: Server): Promise<void> {
+    const scout = (this.#scout = new Link(server));
+    await scout.connect(server.timeoutMs, async () => {
+      if ((await greet(scout)).role !== 'master' || this.isClosed) return;
+      this.#isReplica = false;
+      this.setPrimaries([new Node(server)]);
+    });
+    scout.end(storeClosed());
+    this.#scout = undefined;
   }
 }
