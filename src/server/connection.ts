@@ -23,6 +23,7 @@ import { Wire } from './wire.ts';
 const CONGESTION_BYTES = 256 * 1024;
 /** So that a client with a long pipeline, and replies turned off, lets the others have their turn. */
 const MOST_COMMANDS_A_TURN = 16 * 1024;
+const READ_AHEAD_BYTES = 64 * 1024;
 const UNTRUSTED_INPUT_BYTES = 256 * 1024;
 const UNTRUSTED_OUTPUT_BYTES = 16 * 1024;
 const LARGEST_REPLY_BYTES = 2 ** 30;
@@ -261,19 +262,20 @@ export class Connection implements Link, RequestLimits {
   }
 
   /**
-   * A stalled client is still read from, up to the limit: many clients write a whole pipeline before they
-   * read anything, and would wait for ever if the server waited for them first.
+   * A client that takes its replies is read from only as fast as its commands run. One that does not is read
+   * from up to the limit: many write a whole pipeline first, and would wait for ever if the server waited too.
    */
   private limitInput(): void {
     const limit = this.isTrusted ? this.settings['client-query-buffer-limit'] : UNTRUSTED_INPUT_BYTES;
     const isOver = this.inputBytes > limit;
-    if (isOver && (!this.isStalled || this.client.suspension))
-      this.cutOff('reached client-query-buffer-limit');
-    else if (isOver !== this.isPaused) {
-      this.isPaused = isOver;
-      if (isOver) this.socket.pause();
-      else this.socket.resume();
-    }
+    const isBehind = this.isStalled && !this.client.suspension;
+    if (isOver && !isBehind) return this.cutOff('reached client-query-buffer-limit');
+    const shouldPause =
+      isOver || (isBehind && this.sending === NO_WRITER && this.inputBytes > READ_AHEAD_BYTES);
+    if (shouldPause === this.isPaused) return;
+    this.isPaused = shouldPause;
+    if (shouldPause) this.socket.pause();
+    else this.socket.resume();
   }
 
   private limitTransaction(queuedBytes: number): void {
