@@ -71,7 +71,7 @@ export async function open(url: string | undefined, options: OpenOptions = {}): 
   if ('dir' in target) {
     const { openEmbedded } = await import('./backends/embedded/index.ts');
     return new Store(
-      await openEmbedded({ dir: target.dir, config: options.config, clock, logger }),
+      await openEmbedded({ dir: target.dir, config: options.config, clock, logger, timeoutMs }),
       settings,
     );
   }

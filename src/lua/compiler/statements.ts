@@ -47,7 +47,7 @@ export class StatementWriter extends ExpressionWriter {
     if (!arg?.isUsed) return '';
     const { unit } = this;
     const table = `new ${unit.helper('LuaTable')}(va.slice(),[${unit.constant('n').js},va.length])`;
-    return this.declare(arg, usesVarargs ? unit.constant(undefined) : { js: table, type: 'table' });
+    return this.declareLocal(arg, usesVarargs ? unit.constant(undefined) : { js: table, type: 'table' });
   }
 
   private block(statements: Statement[]): string {
@@ -61,7 +61,7 @@ export class StatementWriter extends ExpressionWriter {
       case 'localFunction':
         // Its body may call it.
         this.learn(node.variable, { js: '', type: 'function' });
-        return this.declare(node.variable, this.closure(node.value));
+        return this.declareLocal(node.variable, this.closure(node.value));
       case 'assign':
         return this.assignment(node.targets, node.values, node.line);
       case 'call':
@@ -104,7 +104,7 @@ export class StatementWriter extends ExpressionWriter {
     );
   }
 
-  private declare(variable: Variable, code: Code): string {
+  private declareLocal(variable: Variable, code: Code): string {
     this.learn(variable, code);
     if (code.constant && !variable.isReassigned) return '';
     const { frame } = this.unit;
@@ -141,11 +141,13 @@ export class StatementWriter extends ExpressionWriter {
 
   private declareAll(variables: Variable[], nodes: Expression[]): string {
     if (nodes.length === variables.length) {
-      return variables.map((variable, at) => this.declare(variable, this.value(nodes[at]))).join('');
+      return variables.map((variable, at) => this.declareLocal(variable, this.value(nodes[at]))).join('');
     }
     const statements: string[] = [];
     const values = this.adjusted(nodes, variables.length, statements);
-    return statements.join('') + variables.map((variable, at) => this.declare(variable, values[at])).join('');
+    return (
+      statements.join('') + variables.map((variable, at) => this.declareLocal(variable, values[at])).join('')
+    );
   }
 
   /** Evaluates a target's table and key through `keep`, and returns what writes the assignment itself. */
@@ -211,14 +213,14 @@ export class StatementWriter extends ExpressionWriter {
     const loop = this.loop(
       head,
       line,
-      () => this.declare(variable, { js: counter, type: 'number' }) + this.block(body),
+      () => this.declareLocal(variable, { js: counter, type: 'number' }) + this.block(body),
     );
     return statements.join('') + loop;
   }
 
   private loopBody({ variables, body }: GenericFor, valueAt: (at: number) => Code): string {
     const declared = variables.map((variable, at) =>
-      variable.isUsed ? this.declare(variable, valueAt(at)) : '',
+      variable.isUsed ? this.declareLocal(variable, valueAt(at)) : '',
     );
     return declared.join('') + this.block(body);
   }
