@@ -19,7 +19,7 @@ function shared(reply: unknown): unknown {
 async function streamsOf({ backend }: EmbeddedEngine) {
   const keys = (await backend.callBytes(['KEYS', '*'])) as Buffer[];
   const described = keys
-    .toSorted(Buffer.compare)
+    .toSorted((left, right) => left.compare(right))
     .map(async (key) => [key, await backend.callBytes(['XINFO', 'STREAM', key, 'FULL', 'COUNT', 0])]);
   return shared(await Promise.all(described));
 }

@@ -36,7 +36,7 @@ test('exactly the overdue keys go, however deadlines are moved and values resize
     expect(await call('DBSIZE')).toBe(deadlines.size);
   }
   for (const [key, deadline] of deadlines) {
-    if ((await call('PEXPIRETIME', key)) !== (deadline === Infinity ? -1 : deadline)) expect.fail(key);
+    expect(await call('PEXPIRETIME', key)).toBe(deadline === Infinity ? -1 : deadline);
     await call('DEL', key);
   }
   expect(engine.keyspace.arena.usedBytes).toBe(emptyBytes);
