@@ -41,10 +41,13 @@ async function residentsMb(
   }
 }
 
-/** What each further collection adds. The first also pays for buffers, compiled code and V8's young heap. */
+/** What each further collection adds. The first few also pay for buffers, compiled code and V8's young heap. */
 async function collectionMb(name: ContenderName, fill: Filler, counter: string) {
-  const residents = await residentsMb(name, ['a', 'b', 'c', 'd'], MEMBERS, fill, (key) => [counter, key]);
-  return (residents[3] - residents[0]) / 3;
+  const residents = await residentsMb(name, 'a b c d e f g h'.split(' '), MEMBERS, fill, (key) => [
+    counter,
+    key,
+  ]);
+  return (residents[7] - residents[3]) / 4;
 }
 
 const COLLECTIONS: Record<string, [Filler, string]> = {

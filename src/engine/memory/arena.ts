@@ -43,10 +43,13 @@ class SizeClass {
   readonly slotSize: number;
   /** Pages with a free slot. The last one is filled first. */
   readonly open: Page[] = [];
+  /** Without one, a key that comes and goes would make and drop a page each time. */
+  readonly keepsEmptyPage: boolean;
   heldBytes = 0;
 
-  constructor(slotSize: number) {
+  constructor(slotSize: number, keepsEmptyPage = slotSize <= FULL_PAGE) {
     this.slotSize = slotSize;
+    this.keepsEmptyPage = keepsEmptyPage;
   }
 }
 
@@ -143,7 +146,18 @@ export class Arena {
   allocate(size: number): Ref {
     if (size > LARGEST_ALLOCATION) throw new OutOfMemoryError();
     const index = classOf(size);
-    const sizeClass = (this.classes[index] ??= new SizeClass(slotSizeOf(index)));
+    return this.allocateIn((this.classes[index] ??= new SizeClass(slotSizeOf(index))));
+  }
+
+  /**
+   * An allocation with a page to itself, for sizes that are given up in waves. In shared pages those would leave
+   * gaps that nothing else could use.
+   */
+  allocateAlone(size: number): Ref {
+    return this.allocateIn(new SizeClass(size, false));
+  }
+
+  private allocateIn(sizeClass: SizeClass): Ref {
     const { open } = sizeClass;
     const page = open.length > 0 ? open[open.length - 1] : this.addPage(sizeClass);
     let slot = page.firstFree;
@@ -165,8 +179,7 @@ export class Arena {
       return;
     }
     if (page.usedSlots-- === page.slotCount) page.openAt = open.push(page) - 1;
-    // One empty page is kept, or a key that comes and goes would make and drop a page each time.
-    if (page.usedSlots === 0 && (open.length > 1 || page.slotSize > FULL_PAGE)) this.dropPage(page);
+    if (page.usedSlots === 0 && (open.length > 1 || !page.sizeClass.keepsEmptyPage)) this.dropPage(page);
   }
 
   /** Whether the owner of an allocation should move it, to let its page go. */

@@ -18,7 +18,7 @@ export class Segment {
   listedAt = 0;
 
   constructor(arena: Arena, capacity: number, depth: number) {
-    const ref = arena.allocate(capacity * 8);
+    const ref = depth > 0 ? arena.allocateAlone(capacity * 8) : arena.allocate(capacity * 8);
     const page = arena.pageOf(ref);
     this.words = page.words;
     this.base = page.offsetOf(ref) >> 2;
