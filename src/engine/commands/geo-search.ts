@@ -168,7 +168,12 @@ function find({ members }: SortedSetValue, query: Query): Place[] {
     const meters = metersInside(shape, center, pointOf(score));
     if (meters >= 0) places.push({ member, score, meters });
   };
+  let lowest = 0;
+  let highest = 0;
+  members.forRange(0, 1, false, (_member, score) => (lowest = score));
+  members.forRange(members.size - 1, 1, false, (_member, score) => (highest = score));
   for (const { from, to } of rangesAround(center, shape)) {
+    if (to <= lowest || from > highest) continue;
     const end = members.countBefore(to, undefined, false);
     let rank = members.countBefore(from, undefined, false);
     for (; rank < end && places.length < enough; rank += BATCH_SIZE) {

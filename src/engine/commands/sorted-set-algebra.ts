@@ -4,7 +4,8 @@ import type { Slice } from '../../bytes/slice.ts';
 import type { Context } from '../context.ts';
 import { failure, syntaxError } from '../errors.ts';
 import { open } from '../keyspace/database.ts';
-import type { RankVisitor } from '../memory/ranking.ts';
+import { PairTable } from '../memory/pair-table.ts';
+import { packScore, unpackScore, type RankVisitor } from '../memory/ranking.ts';
 import { SetValue } from '../types/set.ts';
 import { SortedSetValue } from '../types/sorted-set.ts';
 import { integer, integerAtLeast } from './arguments.ts';
@@ -131,12 +132,24 @@ const OPERATIONS = {
   },
 
   zunion({ sources, aggregate }: Request, result: SortedSetValue): void {
-    for (const source of smallestFirst(sources)) {
-      walk(source, (member, score) => {
-        const weighted = orZero(score * source.weight);
-        const total = result.members.scoreOf(member);
-        result.setExactly(member, total === undefined ? weighted : aggregate(total, weighted));
-      });
+    // The totals come first, in no order, so that each member is put in its place only once.
+    const { arena, random, boxes } = result.entry.db.keyspace;
+    const totals = new PairTable(arena, random);
+    try {
+      for (const source of smallestFirst(sources)) {
+        walk(source, (member, score) => {
+          const weighted = orZero(score * source.weight);
+          const total = totals.get(member);
+          totals.set(
+            member,
+            packScore(total ? aggregate(unpackScore(total.bytes, total.start), weighted) : weighted),
+          );
+        });
+      }
+      result.expect(totals.size);
+      totals.forEach((member, total) => result.setExactly(member, unpackScore(total.bytes, total.start)));
+    } finally {
+      boxes.discard(totals);
     }
   },
 

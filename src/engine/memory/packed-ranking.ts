@@ -8,9 +8,20 @@ import type { Region } from './region.ts';
 /** A score's element: one byte of length and eight of value. */
 const SCORE_SIZE = 9;
 
+const views = new WeakMap<Buffer, DataView>();
+
+/** A scan reads a score at each step, and a DataView does that several times faster than a Buffer. */
+function viewOf(page: Buffer): DataView {
+  let view = views.get(page);
+  if (!view) views.set(page, (view = new DataView(page.buffer, page.byteOffset, page.length)));
+  return view;
+}
+
 /** A small sorted set, as packed pairs of member and score that are kept in order. */
 export class PackedRanking implements Ranking {
   private readonly pairs: PackedPairs;
+  /** The offset of the first pair that `countBefore` did not count. */
+  private stoppedAt = 0;
 
   constructor(region: Region) {
     this.pairs = new PackedPairs(region);
@@ -29,7 +40,8 @@ export class PackedRanking implements Ranking {
     const { pairs } = this;
     const old = pairs.find(member);
     const oldOffset = old - pairs.first();
-    const at = pairs.skip(pairs.first(), this.countBefore(score, member, false));
+    this.countBefore(score, member, false);
+    const at = this.stoppedAt;
     // Insert before removing, so that a failed allocation loses nothing.
     pairs.insertAt(at, member, packScore(score));
     if (old === NOT_FOUND) return;
@@ -47,10 +59,12 @@ export class PackedRanking implements Ranking {
 
   countBefore(score: number, member: Slice | undefined, orEqual: boolean): number {
     const { bytes, end } = this.pairs.region;
+    const view = viewOf(bytes);
     let count = 0;
-    for (let at = this.pairs.first(); at < end; count++) {
+    let at = this.pairs.first();
+    for (; at < end; count++) {
       const scoreAt = elementEnd(bytes, at);
-      const stored = unpackScore(bytes, scoreAt + 1);
+      const stored = view.getFloat64(scoreAt + 1, true);
       if (stored > score) break;
       if (!(stored < score)) {
         const order = member ? readElement(bytes, at).compare(member) : 0;
@@ -58,6 +72,7 @@ export class PackedRanking implements Ranking {
       }
       at = scoreAt + SCORE_SIZE;
     }
+    this.stoppedAt = at;
     return count;
   }
 
