@@ -3,6 +3,8 @@ import { ask, benchmarkRate, OURS, start, type Contender, type Words } from './p
 
 export const PEERS = ['Redis 8', 'Valkey 9'] as const;
 
+const SHORTEST_TRIAL_S = 0.005;
+
 export interface Load extends Row {
   /** redis-benchmark's arguments, apart from the address and `-n`. */
   args: Words;
@@ -30,9 +32,13 @@ export async function compareServers(loads: readonly Load[]): Promise<void> {
         await refill?.(server, requests);
         return benchmarkRate(server, ['-n', requests, ...args]);
       });
-      let trialRate = Infinity;
-      for (const round of [ours, ...peers]) trialRate = await round();
-      requests = Math.max(trialRequests, Math.round((Math.min(trialRate, 2e6) * ROUND_MS) / 1000));
+      let trialRate = await peers[0]();
+      // redis-benchmark counts whole milliseconds, so a trial that ends too soon gives no rate.
+      while (!(requests / trialRate > SHORTEST_TRIAL_S)) {
+        requests *= 4;
+        trialRate = await peers[0]();
+      }
+      requests = Math.max(trialRequests, Math.round((trialRate * ROUND_MS) / 1000));
       await compare({
         ...row,
         ours,
