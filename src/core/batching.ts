@@ -29,7 +29,7 @@ const ALONE = 0xffff;
  * calls than this under way, a batch goes on filling until the last one of its group is answered.
  */
 const BUSY_CALLS = 64;
-/** With fewer calls in a batch, its callers are done before a server would gain from a head start. */
+/** With fewer calls in a batch that is not full, its callers are done before a server would gain from a head start. */
 const HEAD_START_CALLS = 32;
 
 export interface BatcherSettings {
@@ -238,7 +238,7 @@ export class Batcher {
   #answer(batch: Batch, replies: (BytesReply | RedstartError)[]): void {
     const { calls } = batch;
     const givesHeadStart =
-      calls.length >= HEAD_START_CALLS &&
+      (calls.length >= HEAD_START_CALLS || batch.isFull) &&
       this.#parked.has(calls[0].lane) &&
       this.#backend.network !== undefined;
     const heard: Call[] | undefined = givesHeadStart ? [] : undefined;
