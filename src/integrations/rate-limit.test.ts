@@ -2,8 +2,10 @@ import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { createAdaptorServer } from '@hono/node-server';
-import express from 'express';
-import Fastify from 'fastify';
+import express5 from 'express';
+import express4 from 'express4';
+import fastify5 from 'fastify';
+import fastify4 from 'fastify4';
 import { Hono } from 'hono';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { openForTest } from '../../test/support/backends.ts';
@@ -29,39 +31,44 @@ async function listen(server: Server) {
   return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
 }
 
-const frameworks = {
-  async Express({ limits, handle, behindProxy, ownRefusal }: Setup) {
-    const app = express()
-      .set('trust proxy', behindProxy ? 1 : false)
-      .set('env', 'test');
-    for (const [limiter, options] of limits) {
-      app.use(
-        forExpress(limiter, {
-          ...options,
-          onRefused: ownRefusal ? (_, response, { banned }) => response.json({ banned }) : undefined,
-        }),
-      );
-    }
-    app.get('/', (_, response) => void (handle(), response.send('ok')));
-    return listen(createServer(app));
-  },
+async function onExpress(express: typeof express5, { limits, handle, behindProxy, ownRefusal }: Setup) {
+  const app = express()
+    .set('trust proxy', behindProxy ? 1 : false)
+    .set('env', 'test');
+  for (const [limiter, options] of limits) {
+    app.use(
+      forExpress(limiter, {
+        ...options,
+        onRefused: ownRefusal ? (_, response, { banned }) => response.json({ banned }) : undefined,
+      }),
+    );
+  }
+  app.get('/', (_, response) => void (handle(), response.send('ok')));
+  return listen(createServer(app));
+}
 
-  async Fastify({ limits, handle, behindProxy, ownRefusal }: Setup) {
-    const app = Fastify({ trustProxy: behindProxy ? 'loopback' : false });
-    for (const [limiter, options] of limits) {
-      app.addHook(
-        'onRequest',
-        forFastify(limiter, {
-          ...options,
-          onRefused: ownRefusal ? (_, reply, { banned }) => reply.send({ banned }) : undefined,
-        }),
-      );
-    }
-    app.addHook('onSend', () => new Promise<void>((resolve) => setTimeout(resolve, 1)));
-    app.get('/', async () => (handle(), 'ok'));
-    await app.ready();
-    return listen(app.server);
-  },
+async function onFastify(fastify: typeof fastify5, { limits, handle, behindProxy, ownRefusal }: Setup) {
+  const app = fastify({ trustProxy: behindProxy ? 'loopback' : false });
+  for (const [limiter, options] of limits) {
+    app.addHook(
+      'onRequest',
+      forFastify(limiter, {
+        ...options,
+        onRefused: ownRefusal ? (_, reply, { banned }) => reply.send({ banned }) : undefined,
+      }),
+    );
+  }
+  app.addHook('onSend', () => new Promise<void>((resolve) => setTimeout(resolve, 1)));
+  app.get('/', async () => (handle(), 'ok'));
+  await app.ready();
+  return listen(app.server);
+}
+
+const frameworks = {
+  'Express 4': (setup: Setup) => onExpress(express4, setup),
+  'Express 5': (setup: Setup) => onExpress(express5, setup),
+  'Fastify 4': (setup: Setup) => onFastify(fastify4 as never, setup),
+  'Fastify 5': (setup: Setup) => onFastify(fastify5, setup),
 
   async Hono({ limits, handle, behindProxy, ownRefusal }: Setup) {
     const app = new Hono().onError((_, context) => context.text('failed', 500));
