@@ -80,13 +80,13 @@ export async function compare(row: Row & { ours: Round; peers: Record<string, Ro
   report({ ...row, ours, peer, peerName: Object.keys(row.peers)[best], p99sMs });
 }
 
-/** V8 can take a second to compile a new path, so rounds go on for as long as they get clearly better. */
+/** V8 can take a second to compile a new path, so rounds go on until two in a row are not clearly the best yet. */
 async function warm(round: Round, { lowerIsBetter }: Row): Promise<void> {
-  let last = await round();
-  for (let count = 1; count < MOST_WARMING_ROUNDS && !lowerIsBetter; count++) {
+  let best = await round();
+  for (let count = 1, flat = 0; count < MOST_WARMING_ROUNDS && flat < 2 && !lowerIsBetter; count++) {
     const rate = await round();
-    if (rate < last * WARMING_GAIN) return;
-    last = rate;
+    flat = rate < best * WARMING_GAIN ? flat + 1 : 0;
+    best = Math.max(best, rate);
   }
 }
 
