@@ -74,16 +74,16 @@ function move(
     return;
   }
   const target = args[1].equals(args[2]) ? source : ctx.db.forFilling(args[2], ListValue);
-  const item = source.items.at(isFromLeft ? 0 : source.size - 1).clone();
+  const item = source.items.at(isFromLeft ? 0 : source.size - 1);
+  reply.bulk(item);
   // Add before removing, so that a failed allocation loses nothing.
   if (target !== source || isFromLeft !== isToLeft) {
-    target.insert(isToLeft ? 0 : target.size, item);
+    target.insert(isToLeft ? 0 : target.size, target === source ? item.clone() : item);
     source.removeRange(isFromLeft ? 0 : source.size - 1, 1);
   }
   ctx.changed(target, isToLeft ? 'lpush' : 'rpush');
   ctx.changed(source, isFromLeft ? 'lpop' : 'rpop');
   ctx.propagateAs('LMOVE', args[1], args[2], isFromLeft ? 'LEFT' : 'RIGHT', isToLeft ? 'LEFT' : 'RIGHT');
-  reply.bulk(item);
 }
 
 const lmove: Handler = (ctx, args, reply) => {

@@ -1,6 +1,7 @@
 import { INT64_MAX } from '../../bytes/integer.ts';
 import { keyword } from '../../bytes/keyword.ts';
 import { failure, noSuchKey, syntaxError } from '../errors.ts';
+import type { ItemVisitor } from '../memory/sequence.ts';
 import { ListValue } from '../types/list.ts';
 import { either, integer, integerAtLeast, integerBetween, spanBetween } from './arguments.ts';
 import { command, FAST_READ, GROW, READ, WRITE, type Args, type Family, type Handler } from './command.ts';
@@ -38,13 +39,13 @@ const linsert: Handler = (ctx, args, reply) => {
   const list = ctx.db.forWrite(args[1], ListValue);
   if (!list) return reply.integer(0);
   list.expect(args[4]);
-  let passed = 0;
-  const isFound = list.items.walk(0, list.size, false, (item) => {
-    passed++;
-    return item.equals(args[3]);
-  });
-  if (!isFound) return reply.integer(-1);
-  list.insert(isBefore ? passed - 1 : passed, args[4]);
+  let pivotIndex = 0;
+  const stop: ItemVisitor = (_item, passed) => {
+    pivotIndex = passed;
+    return true;
+  };
+  if (!list.items.walk(0, list.size, false, stop, args[3])) return reply.integer(-1);
+  list.insert(isBefore ? pivotIndex : pivotIndex + 1, args[4]);
   ctx.changed(list, 'linsert');
   reply.integer(list.size);
 };
@@ -96,17 +97,15 @@ const lpos: Handler = (ctx, args, reply) => {
   const search = (visit: (index: number) => void): void => {
     if (!list) return;
     const isBackward = rank < 0;
-    let index = isBackward ? list.size - 1 : 0;
+    const first = isBackward ? list.size - 1 : 0;
     let skipped = Math.abs(rank) - 1;
     let wanted = (count ?? 1) || list.size;
-    list.items.walk(index, Math.min(maxLength || list.size, list.size), isBackward, (item) => {
-      if (item.equals(args[2]) && skipped-- <= 0) {
-        visit(index);
-        wanted--;
-      }
-      index += isBackward ? -1 : 1;
-      return wanted === 0;
-    });
+    const consider: ItemVisitor = (_item, passed) => {
+      if (skipped-- > 0) return false;
+      visit(isBackward ? first - passed : passed);
+      return --wanted === 0;
+    };
+    list.items.walk(first, Math.min(maxLength || list.size, list.size), isBackward, consider, args[2]);
   };
   const announce = (found: number): void => {
     if (count !== undefined) reply.array(found);

@@ -12,6 +12,9 @@ import {
 } from './command.ts';
 import { findKeys, type KeySpec, type KeyUse } from './key-specs.ts';
 
+/** Redis does not flag these as fast, though they are. */
+const ALSO_QUICK = ['set', 'setex', 'psetex', 'lmove', 'rpoplpush', 'geodist'];
+
 /** A declaration, with all that follows from it worked out once. */
 export class Command {
   readonly id: number;
@@ -56,7 +59,7 @@ export class Command {
     this.isWrite = this.has('write');
     this.needsMemory = this.has('denyoom');
     this.storesMany = this.needsMemory && syntax.includes('...');
-    this.isQuick = this.has('fast') || this.name === 'set';
+    this.isQuick = this.has('fast') || ALSO_QUICK.includes(this.name);
     this.isNeverQueued = spec.isNeverQueued ?? false;
     this.isForSubscribers = spec.isForSubscribers ?? false;
     this.isForScripts = !this.has('noscript');

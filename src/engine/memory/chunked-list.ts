@@ -4,7 +4,7 @@ import { itemSize, PackedList } from './packed-list.ts';
 import { Block, COUNT_SIZE, filled, Hold, writeCount, type Box, type Region } from './region.ts';
 import type { ItemVisitor, Sequence } from './sequence.ts';
 
-/** Small enough that moving a chunk's bytes for a push at its head costs next to nothing. */
+/** Small enough that finding an item in a chunk, and making room beside it, cost little. */
 export const CHUNK_BYTES = 4096 - COUNT_SIZE;
 const CHUNKS_PER_STEP = 1024;
 const CHUNK_OBJECT_BYTES = 192;
@@ -93,12 +93,12 @@ export class ChunkedList implements Sequence, Box {
     return removed;
   }
 
-  walk(from: number, count: number, isBackward: boolean, visit: ItemVisitor): boolean {
+  walk(from: number, count: number, isBackward: boolean, visit: ItemVisitor, only?: Slice): boolean {
     if (count === 0) return false;
     let chunk = this.seek(from);
     for (let left = count, offset = this.offset; ; offset = isBackward ? chunk.size - 1 : 0) {
       const taken = Math.min(left, isBackward ? offset + 1 : chunk.size - offset);
-      if (chunk.items.walk(offset, taken, isBackward, visit)) return true;
+      if (chunk.items.walk(offset, taken, isBackward, visit, only, count - left)) return true;
       left -= taken;
       if (left === 0) return false;
       chunk = (isBackward ? chunk.previous : chunk.next)!;

@@ -69,12 +69,21 @@ export class PackedList implements Sequence {
     return removed;
   }
 
-  walk(from: number, count: number, isBackward: boolean, visit: ItemVisitor): boolean {
+  /** `skipped` is how many items the walk passed before it came to this list. */
+  walk(
+    from: number,
+    count: number,
+    isBackward: boolean,
+    visit: ItemVisitor,
+    only?: Slice,
+    skipped = 0,
+  ): boolean {
     const { bytes } = this.region;
     let at = this.offsetOf(isBackward ? from + 1 : from);
-    for (let left = count; left > 0; left--) {
+    for (let passed = skipped; passed < skipped + count; passed++) {
       if (isBackward) at = before(bytes, at);
-      if (visit(readElement(bytes, at)) === true) return true;
+      const isWanted = only === undefined || elementEquals(bytes, at, only);
+      if (isWanted && visit(readElement(bytes, at), passed) === true) return true;
       if (!isBackward) at = after(bytes, at);
     }
     return false;

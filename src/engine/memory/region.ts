@@ -68,7 +68,21 @@ export class Hold {
   }
 }
 
-/** A region that has an allocation to itself. */
+/** Up to this many bytes, a loop moves them faster than a call does. */
+const FEW_BYTES = 16;
+
+/** Moves a range to an offset in the same bytes, which it may overlap. */
+function slide(bytes: Buffer, start: number, end: number, to: number): void {
+  if (to === start) return;
+  if (end - start > FEW_BYTES) bytes.copyWithin(to, start, end);
+  else if (to < start) for (let at = start; at < end; at++) bytes[at - start + to] = bytes[at];
+  else for (let at = end - 1; at >= start; at--) bytes[at - start + to] = bytes[at];
+}
+
+/**
+ * A region that has an allocation to itself. It may lie anywhere in that, so a splice moves only the shorter
+ * side, and a change at either end moves next to nothing.
+ */
 export class Block implements Region {
   bytes: Buffer;
   start: number;
@@ -104,19 +118,30 @@ export class Block implements Region {
   splice(at: number, removed: number, inserted: number): number {
     this.beforeChange();
     const { arena, bytes, start, end } = this;
-    const ref = refit(arena, this.ref, end - start - removed + inserted);
-    if (ref === this.ref) {
-      if (at + removed < end) bytes.copyWithin(at + inserted, at + removed, end);
-      this.end += inserted - removed;
-      return at;
-    }
+    const length = end - start - removed + inserted;
+    const ref = refit(arena, this.ref, length);
     const page = arena.pageOf(ref);
-    this.bytes = page.bytes;
-    this.start = page.offsetOf(ref);
-    const gap = copyBytes(bytes, start, at, page.bytes, this.start);
-    this.end = copyBytes(bytes, at + removed, end, page.bytes, gap + inserted);
-    arena.free(this.ref);
-    this.ref = ref;
+    const lowestStart = page.offsetOf(ref);
+    const highestStart = lowestStart + page.slotSize - length;
+    const isNearStart = at - start < end - at - removed;
+    let to = isNearStart ? end - length : start;
+    // The spare room goes to the side that has just changed.
+    if (ref !== this.ref || to < lowestStart || to > highestStart)
+      to = isNearStart ? highestStart : lowestStart;
+    const gap = to + at - start;
+    if (ref === this.ref) {
+      if (to < start) slide(bytes, start, at, to);
+      slide(bytes, at + removed, end, gap + inserted);
+      if (to > start) slide(bytes, start, at, to);
+    } else {
+      copyBytes(bytes, start, at, page.bytes, to);
+      copyBytes(bytes, at + removed, end, page.bytes, gap + inserted);
+      arena.free(this.ref);
+      this.ref = ref;
+      this.bytes = page.bytes;
+    }
+    this.start = to;
+    this.end = to + length;
     return gap;
   }
 
@@ -125,10 +150,11 @@ export class Block implements Region {
     const { arena, ref: old } = this;
     if (!arena.shouldMove(old)) return;
     const length = this.end - this.start;
+    const lead = this.start - arena.pageOf(old).offsetOf(old);
     this.ref = arena.duplicate(old);
     const page = arena.pageOf(this.ref);
     this.bytes = page.bytes;
-    this.start = page.offsetOf(this.ref);
+    this.start = page.offsetOf(this.ref) + lead;
     this.end = this.start + length;
     arena.free(old);
   }
