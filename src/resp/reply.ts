@@ -1,6 +1,7 @@
 import { formatDouble } from '../bytes/double.ts';
-import { integerSlice, type Int64 } from '../bytes/integer.ts';
+import type { Int64 } from '../bytes/integer.ts';
 import type { Slice } from '../bytes/slice.ts';
+import { shortDecimal } from './short-decimal.ts';
 
 export type Protocol = 2 | 3;
 
@@ -73,7 +74,8 @@ export abstract class Reply {
   }
 
   double(value: number): void {
-    if (Number.isSafeInteger(value) && value !== 0) this.bulk(integerSlice(value));
+    const digits = shortDecimal(value);
+    if (digits) this.bulk(digits);
     else this.text(formatDouble(value));
   }
 

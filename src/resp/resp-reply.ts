@@ -1,5 +1,5 @@
 import { formatDouble } from '../bytes/double.ts';
-import { integerSlice, LONGEST_INTEGER, writeInteger, type Int64 } from '../bytes/integer.ts';
+import { LONGEST_INTEGER, writeInteger, type Int64 } from '../bytes/integer.ts';
 import { writeText, type Slice } from '../bytes/slice.ts';
 import type { ByteWriter } from '../bytes/writer.ts';
 import { Reply } from './reply.ts';
@@ -78,7 +78,7 @@ export class RespReply extends Reply {
   }
 
   override double(value: number): void {
-    if (this.protocol === 2 && value > 0 && Number.isSafeInteger(value)) this.bulk(integerSlice(value));
+    if (this.protocol === 2) super.double(value);
     else this.doubleText(formatDouble(value));
   }
 
@@ -132,11 +132,13 @@ export class RespReply extends Reply {
 
 function writeHeader(symbol: number, value: Int64, bytes: Buffer, at: number): number {
   bytes[at] = symbol;
-  if (typeof value === 'number' && value >= 0 && value < 10) {
-    bytes[at + 1] = 0x30 + value;
-    return endLine(bytes, at + 2);
-  }
-  return endLine(bytes, writeInteger(value, bytes, at + 1));
+  if (typeof value !== 'number' || value < 0 || value > 99)
+    return endLine(bytes, writeInteger(value, bytes, at + 1));
+  const tens = Math.imul(value, 103) >> 10;
+  const last = tens > 0 ? at + 2 : at + 1;
+  bytes[at + 1] = 0x30 + tens;
+  bytes[last] = 0x30 + value - tens * 10;
+  return endLine(bytes, last + 1);
 }
 
 function endLine(bytes: Buffer, at: number): number {
