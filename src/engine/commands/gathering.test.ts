@@ -14,14 +14,30 @@ const names = numbered('m', MOST_GATHERED * 30);
 const sorted = (reply: unknown) => (reply as string[]).toSorted();
 
 describe('with more items than a command may hold', () => {
-  it('KEYS, SINTER and LPOS give them all', async () => {
+  it('KEYS, SINTER, SDIFF and LPOS give them all', async () => {
     const { call } = embeddedEngine();
     await call('MSET', ...names.flatMap((name) => [name, 1]));
     expect(sorted(await call('KEYS', '*'))).toEqual(sorted(names));
     await call('SADD', 'set', ...names);
     expect(sorted(await call('SINTER', 'set', 'set'))).toEqual(sorted(names));
+    await call('SADD', 'half', ...names.slice(0, 3000));
+    expect(sorted(await call('SDIFF', 'set', 'half'))).toEqual(sorted(names.slice(3000)));
     await call('RPUSH', 'list', ...names.map(() => 'same'));
     expect(await call('LPOS', 'list', 'same', 'COUNT', 0)).toEqual([...names.keys()]);
+  });
+
+  it('ZUNIONSTORE and ZINTERSTORE put them all in order', async () => {
+    const { call } = embeddedEngine();
+    const scoreOf = (name: string) => Number(name.slice(1)) % 7;
+    await call('ZADD', 'scores', ...names.flatMap((name) => [scoreOf(name), name]));
+    await call('SADD', 'set', ...names);
+    const expected = sorted(names)
+      .toSorted((left, right) => scoreOf(left) - scoreOf(right))
+      .flatMap((name) => [name, String(scoreOf(name) + 1)]);
+    for (const command of ['ZUNIONSTORE', 'ZINTERSTORE']) {
+      expect(await call(command, 'result', 2, 'scores', 'set')).toBe(names.length);
+      expect(await call('ZRANGE', 'result', 0, -1, 'WITHSCORES')).toEqual(expected);
+    }
   });
 
   it('a scan takes several pages', async () => {

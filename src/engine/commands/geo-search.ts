@@ -5,6 +5,7 @@ import type { Slice } from '../../bytes/slice.ts';
 import type { Reply } from '../../resp/reply.ts';
 import type { Context } from '../context.ts';
 import { failure, syntaxError } from '../errors.ts';
+import { itemsAt, lightestFirst, roomForWeights } from '../memory/ordering.ts';
 import { metersInside, rangesAround, type Shape } from '../types/geo-area.ts';
 import { pointOf, type Point } from '../types/geohash.ts';
 import { SortedSetValue } from '../types/sorted-set.ts';
@@ -13,7 +14,6 @@ import { command, GROW, READ, type Args, type Declaration, type Handler } from '
 import { checkItemCount, MOST_GATHERED } from './gathering.ts';
 import { parsePoint, parseUnitMeters, replyWithDistance, replyWithPoint } from './geo-words.ts';
 import { keyAt, type KeySpec } from './key-specs.ts';
-import { lightestFirst } from './ordering.ts';
 import { portableDouble } from './portable-floats.ts';
 
 /** Where a command's centre and shape stand: at the start, or among its options. */
@@ -185,9 +185,10 @@ function find({ members }: SortedSetValue, query: Query): Place[] {
   }
   // COUNT without ANY asks for the nearest.
   const direction = query.direction || (limit < enough ? 1 : 0);
-  if (direction === 0) return places;
-  const weights = places.map(({ meters }) => meters * direction);
-  return lightestFirst(weights, limit).map((index) => places[index]);
+  if (direction === 0 || places.length < 2) return places;
+  const weights = roomForWeights(places.length);
+  for (let index = 0; index < places.length; index++) weights[index] = places[index].meters * direction;
+  return itemsAt(places, lightestFirst(weights, limit));
 }
 
 function show(places: readonly Place[], query: Query, reply: Reply): void {

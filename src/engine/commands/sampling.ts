@@ -44,6 +44,15 @@ export function sampleSize(size: number, count: number): number {
   return count < 0 ? -count : Math.min(count, size);
 }
 
+/** How many members to pass before the next one that is taken, so that every sample is as likely (Vitter's method A). */
+function gapBefore(wanted: number, unseen: number, random: Random): number {
+  if (wanted === 0) return unseen;
+  const threshold = random.fraction();
+  let gap = 0;
+  for (let chance = 1 - wanted / unseen; chance > threshold; chance *= 1 - wanted / (unseen - gap)) gap++;
+  return gap;
+}
+
 /** Visits `count` different members, or all there are. With a negative count, members may repeat. */
 export function sample<Detail>(
   population: Population<Detail>,
@@ -60,11 +69,12 @@ export function sample<Detail>(
   } else if (count < 0 || wanted === 1) {
     for (; wanted > 0; wanted--) population.pick(random, visit);
   } else if (size <= SMALL || wanted * 8 > size || wanted > MOST_GATHERED) {
-    // Selection sampling: each member is taken with the chance that fills the sample exactly.
     let unseen = size;
+    let gap = gapBefore(wanted, unseen, random);
     const consider: Visitor<Detail> = (member, detail) => {
-      if (random.below(unseen--) >= wanted) return;
-      wanted--;
+      unseen--;
+      if (gap-- > 0) return;
+      gap = gapBefore(--wanted, unseen, random);
       visit(member, detail);
     };
     let cursor = 0;

@@ -1,5 +1,6 @@
 import { keyword } from '../../bytes/keyword.ts';
 import type { Slice } from '../../bytes/slice.ts';
+import type { Reply } from '../../resp/reply.ts';
 import type { Context } from '../context.ts';
 import { failure, syntaxError } from '../errors.ts';
 import { SetValue } from '../types/set.ts';
@@ -57,16 +58,23 @@ const unite: Operation = (sets, result) => {
     if (set && !result.takeCopyOf(set)) walk(set, result, (member) => result.add(member));
 };
 
+/** Against many small sets, it is cheaper to take their members out of a copy than to look each one up. */
+function isWorthCopying(first: SetValue, others: readonly SetValue[]): boolean {
+  const lookups = Math.floor((first.size * (others.length + 1)) / 2);
+  return lookups > others.reduce((total, set) => total + set.size, first.size);
+}
+
+function differ(first: SetValue, others: readonly SetValue[], visit: (member: Slice) => void): void {
+  walk(first, others[0], (member) => {
+    for (const other of others) if (other.has(member)) return;
+    visit(member);
+  });
+}
+
 const subtract: Operation = ([first, ...rest], result) => {
   if (!first) return;
   const others = rest.filter((set) => set !== undefined);
-  const lookups = Math.floor((first.size * (others.length + 1)) / 2);
-  if (lookups <= others.reduce((total, set) => total + set.size, first.size)) {
-    return walk(first, others[0], (member) => {
-      if (!others.some((other) => other.has(member))) result.add(member);
-    });
-  }
-  // Against many small sets, it is cheaper to take their members out of a copy.
+  if (!isWorthCopying(first, others)) return differ(first, others, (member) => result.add(member));
   unite([first], result);
   for (const other of others) other.members.forEach((member) => result.members.delete(member));
 };
@@ -75,11 +83,16 @@ function readSets(ctx: Context, keys: Args): (SetValue | undefined)[] {
   return keys.map((key) => ctx.db.forRead(key, SetValue));
 }
 
-function build(ctx: Context, operation: Operation, keys: Args): SetValue {
-  const sets = readSets(ctx, keys);
+function build(ctx: Context, operation: Operation, sets: readonly (SetValue | undefined)[]): SetValue {
   const result = ctx.draft(SetValue);
   operation(sets, result);
   return result;
+}
+
+function show(result: SetValue, reply: Reply): void {
+  reply.set(result.size);
+  result.members.forEach((member) => reply.bulk(member));
+  result.entry.remove();
 }
 
 const sinter: Handler = (ctx, args, reply) => {
@@ -91,14 +104,22 @@ const sinter: Handler = (ctx, args, reply) => {
   );
 };
 
-function showing(operation: Operation): Handler {
-  return (ctx, args, reply) => {
-    const result = build(ctx, operation, args.slice(1));
-    reply.set(result.size);
-    result.members.forEach((member) => reply.bulk(member));
-    result.entry.remove();
-  };
-}
+const sunion: Handler = (ctx, args, reply) => show(build(ctx, unite, readSets(ctx, args.slice(1))), reply);
+
+const sdiff: Handler = (ctx, args, reply) => {
+  const sets = readSets(ctx, args.slice(1));
+  const [first] = sets;
+  const others = sets.slice(1).filter((set) => set !== undefined);
+  if (!first || isWorthCopying(first, others)) return show(build(ctx, subtract, sets), reply);
+  // Only a small result has to be made into a set, for the order that this gives it.
+  let small: SetValue | undefined;
+  replyWithFound<Slice>(
+    (visit) => differ(first, others, visit),
+    (count) => (count > first.mostPacked ? reply.set(count) : (small = ctx.draft(SetValue))),
+    (member) => (small ? small.add(member) : reply.bulk(member)),
+  );
+  if (small) show(small, reply);
+};
 
 function storeCommand(
   event: 'sinterstore' | 'sunionstore' | 'sdiffstore',
@@ -109,7 +130,7 @@ function storeCommand(
     `${event.toUpperCase()} destination key...`,
     { arity: -3, keys: [keyAt(1, use), keysFrom(2, 'RO access')], flags: GROW },
     (ctx, args, reply) => {
-      const result = build(ctx, operation, args.slice(2));
+      const result = build(ctx, operation, readSets(ctx, args.slice(2)));
       reply.integer(result.size);
       ctx.store(args[1], result, event);
     },
@@ -137,8 +158,8 @@ const reading = { arity: -2, keys: [keysFrom(1, 'RO access')], flags: READ };
 
 export const setAlgebraCommands: Declaration[] = [
   command('SINTER key...', reading, sinter),
-  command('SUNION key...', reading, showing(unite)),
-  command('SDIFF key...', reading, showing(subtract)),
+  command('SUNION key...', reading, sunion),
+  command('SDIFF key...', reading, sdiff),
   storeCommand('sinterstore', 'RW update', meet),
   storeCommand('sunionstore', 'OW update', unite),
   storeCommand('sdiffstore', 'OW update', subtract),

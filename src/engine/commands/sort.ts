@@ -4,6 +4,7 @@ import { EMPTY_SLICE, Slice } from '../../bytes/slice.ts';
 import type { Context } from '../context.ts';
 import { failure, syntaxError, wrongType } from '../errors.ts';
 import type { Entry } from '../keyspace/entry.ts';
+import { itemsAt, lightestFirst, roomForWeights } from '../memory/ordering.ts';
 import { ListValue } from '../types/list.ts';
 import { SetValue } from '../types/set.ts';
 import { SortedSetValue } from '../types/sorted-set.ts';
@@ -11,7 +12,6 @@ import { integer } from './arguments.ts';
 import { command, GROW, READ, type Args, type Family, type Handler } from './command.ts';
 import { checkItemCount } from './gathering.ts';
 import { keyAt, type KeySpec } from './key-specs.ts';
-import { lightestFirst } from './ordering.ts';
 import { SortPattern } from './sort-pattern.ts';
 
 interface SortOptions {
@@ -112,12 +112,13 @@ function numberIn(label: Slice): number {
 }
 
 /** A missing label counts as 0. */
-function numericWeights(labels: Labels, direction: number): number[] {
-  const weights: number[] = [];
-  for (const label of labels) {
+function numericWeights(labels: Labels, direction: number): Float64Array {
+  const weights = roomForWeights(labels.length);
+  for (let index = 0; index < labels.length; index++) {
+    const label = labels[index];
     const weight = label ? numberIn(label) : 0;
     if (Number.isNaN(weight)) throw failure("One or more scores can't be converted into double");
-    weights.push(weight * direction);
+    weights[index] = weight * direction;
   }
   return weights;
 }
@@ -135,15 +136,16 @@ function sharedPrefixLength(labels: Labels): number {
 }
 
 /** Numbers made of the first bytes in which labels differ, which settle most comparisons. A missing label is lowest. */
-function alphaWeights(labels: Labels, direction: number): number[] {
+function alphaWeights(labels: Labels, direction: number): Float64Array {
   const from = sharedPrefixLength(labels);
-  const weights: number[] = [];
-  for (const label of labels) {
+  const weights = roomForWeights(labels.length);
+  for (let index = 0; index < labels.length; index++) {
+    const label = labels[index];
     let weight = label ? 0 : -1;
     for (let at = from; label && at < from + WEIGHED_BYTES; at++) {
       weight = weight * 256 + (at < label.length ? label.at(at) : 0);
     }
-    weights.push(weight * direction);
+    weights[index] = weight * direction;
   }
   return weights;
 }
@@ -166,7 +168,7 @@ function arrange(ctx: Context, source: Source, given: SortOptions, mustRepeat: b
     const isSettled = byLabel !== 0 || (isAlpha && !isOrderHidden);
     return (isSettled ? byLabel : elements[left].compare(elements[right])) * direction;
   });
-  return order.slice(from).map((index) => elements[index]);
+  return itemsAt(elements, order, from);
 }
 
 function sortCommand(mayStore: boolean): Handler {

@@ -4,23 +4,27 @@ import type { Slice } from '../../bytes/slice.ts';
 import type { Context } from '../context.ts';
 import { failure, syntaxError } from '../errors.ts';
 import { open } from '../keyspace/database.ts';
+import type { HashTable } from '../memory/hash-table.ts';
 import { PairTable } from '../memory/pair-table.ts';
-import { packScore, unpackScore, type RankVisitor } from '../memory/ranking.ts';
+import type { RankVisitor } from '../memory/ranking.ts';
 import { filled } from '../memory/region.ts';
+import { addScore, scoreIn, setScoreIn } from '../memory/score-table.ts';
 import { SetValue } from '../types/set.ts';
 import { SortedSetValue } from '../types/sorted-set.ts';
+import { tableOf } from '../types/warming.ts';
 import { integer, integerAtLeast } from './arguments.ts';
 import { command, GROW, READ, type Args, type Declaration } from './command.ts';
 import { countedKeys, keyAt } from './key-specs.ts';
 import { portableDouble } from './portable-floats.ts';
 import { memberWriter } from './sorted-set-ranges.ts';
 
-const SCAN_STEP = 256;
+const SCAN_STEP = 128;
 /** Copying a member costs about as much as so many lookups. */
 const COPY_COST = 16;
 
 interface Source {
   readonly size: number;
+  readonly table: HashTable | undefined;
   weight: number;
   scoreOf(member: Slice): number | undefined;
   scan(cursor: number, visit: RankVisitor): number;
@@ -41,29 +45,46 @@ function orZero(score: number): number {
 
 function readSource(ctx: Context, key: Slice): Source {
   const entry = ctx.db.read(key);
-  if (!entry) return { size: 0, weight: 1, scoreOf: () => undefined, scan: () => 0 };
+  if (!entry) return { size: 0, table: undefined, weight: 1, scoreOf: () => undefined, scan: () => 0 };
   if (entry.type === SetValue.code) {
     const set = new SetValue(entry);
     return {
       size: set.size,
+      table: tableOf(set),
       weight: 1,
       scoreOf: (member) => (set.has(member) ? 1 : undefined),
       scan: (cursor, visit) => set.members.scan(cursor, SCAN_STEP, (member) => visit(member, 1)),
     };
   }
-  const { members } = open(entry, SortedSetValue);
+  const zset = open(entry, SortedSetValue);
+  const { members } = zset;
   return {
     size: members.size,
+    table: tableOf(zset),
     weight: 1,
     scoreOf: (member) => members.scoreOf(member),
     scan: (cursor, visit) => members.scan(cursor, SCAN_STEP, visit),
   };
 }
 
-function walk(source: Source, visit: RankVisitor, isDone?: () => boolean): void {
+/** Visits the members of `source`, each of which is to be looked up in `other`. It stops soon after `isDone`. */
+function walk(
+  source: Source,
+  other: HashTable | undefined,
+  visit: RankVisitor,
+  isDone?: () => boolean,
+): void {
   let cursor = 0;
-  do cursor = source.scan(cursor, visit);
-  while (cursor !== 0 && !isDone?.());
+  do {
+    const members: Slice[] = [];
+    const scores: number[] = [];
+    cursor = source.scan(cursor, (member, score) => {
+      members.push(member);
+      scores.push(score);
+    });
+    other?.warm(members, 0, members.length);
+    for (let index = 0; index < members.length; index++) visit(members[index], scores[index]);
+  } while (cursor !== 0 && !isDone?.());
 }
 
 interface Request {
@@ -124,45 +145,37 @@ function intersect({ sources, aggregate }: Request, visit: RankVisitor, isDone?:
     }
     visit(member, total);
   };
-  walk(smallest, consider, isDone);
+  walk(smallest, others.at(0)?.table, consider, isDone);
 }
 
+/** Each fills a table of scores. The order comes afterwards, so that a member is put in its place only once. */
 const OPERATIONS = {
-  zinter(request: Request, result: SortedSetValue): void {
-    intersect(request, (member, score) => result.setExactly(member, score));
+  zinter(request: Request, { table }: PairTable): void {
+    intersect(request, (member, score) => addScore(table, member, score));
   },
 
-  zunion({ sources, aggregate }: Request, result: SortedSetValue): void {
-    // The totals come first, in no order, so that each member is put in its place only once.
-    const { arena, random } = result.entry.db.keyspace;
-    const addUp = (totals: PairTable): void => {
-      const ordered = smallestFirst(sources);
-      totals.table.expect(ordered.at(-1)!.size + (ordered.at(-2)?.size ?? 0));
-      for (const source of ordered) {
-        walk(source, (member, score) => {
-          const weighted = orZero(score * source.weight);
-          const total = totals.get(member);
-          if (!total) totals.add(member, totals.table.hash(member), packScore(weighted));
-          else
-            packScore(aggregate(unpackScore(total.bytes, total.start), weighted)).copyTo(
-              total.bytes,
-              total.start,
-            );
-        });
-      }
-    };
-    result.adopt(filled(new PairTable(arena, random), addUp));
+  zunion({ sources, aggregate }: Request, { table }: PairTable): void {
+    const ordered = smallestFirst(sources);
+    table.expect(ordered.at(-1)!.size + (ordered.at(-2)?.size ?? 0));
+    for (const source of ordered) {
+      walk(source, table, (member, score) => {
+        const weighted = orZero(score * source.weight);
+        const ref = table.find(member, table.hash(member));
+        if (ref === 0) addScore(table, member, weighted);
+        else setScoreIn(table, ref, aggregate(scoreIn(table, ref), weighted));
+      });
+    }
   },
 
-  zdiff({ sources: [first, ...others] }: Request, result: SortedSetValue): void {
+  zdiff({ sources: [first, ...others] }: Request, result: PairTable): void {
     // Against many small sets, it is cheaper to take their members out of a copy.
     const isCopied =
       first.size * (others.length - COPY_COST) > others.reduce((sum, { size }) => sum + size, 0);
-    walk(first, (member, score) => {
+    walk(first, isCopied ? result.table : others.at(0)?.table, (member, score) => {
       if (isCopied || others.every((other) => other.scoreOf(member) === undefined))
-        result.setExactly(member, score);
+        addScore(result.table, member, score);
     });
-    if (isCopied) for (const other of others) walk(other, (member) => void result.members.delete(member));
+    if (isCopied) for (const other of others) walk(other, result.table, (member) => result.delete(member));
   },
 };
 
@@ -171,7 +184,8 @@ function commandsFor(name: keyof typeof OPERATIONS): Declaration[] {
   const syntax = `numkeys key...${name === 'zdiff' ? '' : ' [WEIGHTS weight...] [AGGREGATE SUM|MIN|MAX]'}`;
   const compute = (ctx: Context, request: Request): SortedSetValue => {
     const result = ctx.draft(SortedSetValue);
-    OPERATIONS[name](request, result);
+    const { arena, random } = ctx.engine.keyspace;
+    result.adopt(filled(new PairTable(arena, random), (scores) => OPERATIONS[name](request, scores)));
     return result;
   };
   return [

@@ -66,6 +66,8 @@ export class Page {
   readonly words: Int32Array;
   /** Only slots above 64 bytes are aligned for doubles. */
   readonly doubles: Float64Array;
+  /** For a double at any offset. */
+  readonly view: DataView;
   readonly slotSize: number;
   readonly slotCount: number;
   readonly index: number;
@@ -81,6 +83,7 @@ export class Page {
     this.bytes = bytes;
     this.words = new Int32Array(bytes.buffer, bytes.byteOffset, bytes.length >> 2);
     this.doubles = new Float64Array(bytes.buffer, bytes.byteOffset, bytes.length >> 3);
+    this.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
     this.slotSize = sizeClass.slotSize;
     this.slotCount = (bytes.length / sizeClass.slotSize) | 0;
     this.index = index;

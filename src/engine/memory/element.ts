@@ -4,7 +4,7 @@
  *   | length: 1 | bytes |                    up to 254 bytes
  *   | 0xff | length: 4 | bytes |             longer
  */
-import { Slice } from '../../bytes/slice.ts';
+import { EMPTY_SLICE, Slice } from '../../bytes/slice.ts';
 
 export const LONG = 0xff;
 
@@ -42,6 +42,11 @@ export function elementEnd(bytes: Buffer, at: number): number {
 
 export function readElement(bytes: Buffer, at: number): Slice {
   return new Slice(bytes, elementStart(bytes, at), elementEnd(bytes, at));
+}
+
+/** For an element whose place is of no interest. A set's values are all empty, and so cost nothing. */
+export function readValue(bytes: Buffer, at: number): Slice {
+  return bytes[at] === 0 ? EMPTY_SLICE : readElement(bytes, at);
 }
 
 export function elementEquals(bytes: Buffer, at: number, value: Slice): boolean {

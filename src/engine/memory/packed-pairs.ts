@@ -1,5 +1,5 @@
 import { Slice } from '../../bytes/slice.ts';
-import { elementEnd, elementEquals, elementSize, readElement, writeElement } from './element.ts';
+import { elementEnd, elementEquals, elementSize, readElement, readValue, writeElement } from './element.ts';
 import type { Pairs, PairVisitor } from './pairs.ts';
 import type { Random } from './random.ts';
 import { COUNT_SIZE, readCount, writeCount, type Region } from './region.ts';
@@ -35,7 +35,7 @@ export class PackedPairs implements Pairs {
   get(name: Slice): Slice | undefined {
     const { bytes } = this.region;
     const at = this.find(name);
-    return at === NOT_FOUND ? undefined : readElement(bytes, elementEnd(bytes, at));
+    return at === NOT_FOUND ? undefined : readValue(bytes, elementEnd(bytes, at));
   }
 
   set(name: Slice, value: Slice): boolean {
@@ -114,8 +114,8 @@ export class PackedPairs implements Pairs {
   private visitAt(at: number, visit: PairVisitor): number {
     const { bytes } = this.region;
     const name = readElement(bytes, at);
-    const value = readElement(bytes, name.end);
-    visit(name, value);
-    return value.end;
+    const end = elementEnd(bytes, name.end);
+    visit(name, readValue(bytes, name.end));
+    return end;
   }
 }

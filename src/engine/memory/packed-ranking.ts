@@ -51,6 +51,11 @@ export class PackedRanking implements Ranking {
     writeElement(packScore(score), bytes, writeElement(member, bytes, at));
   }
 
+  /** For a member that is new, and that sorts after all the others. */
+  append(member: Slice, score: number): void {
+    this.pairs.insertAt(this.pairs.region.end, member, packScore(score));
+  }
+
   delete(member: Slice): boolean {
     return this.pairs.delete(member);
   }

@@ -1,6 +1,6 @@
 import type { Slice } from '../../bytes/slice.ts';
 import type { Arena, Ref } from './arena.ts';
-import { elementEnd, elementSize, readElement, writeElement } from './element.ts';
+import { elementEnd, elementSize, readValue, writeElement } from './element.ts';
 import { HashTable } from './hash-table.ts';
 import type { Pairs, PairVisitor } from './pairs.ts';
 import type { Random } from './random.ts';
@@ -42,7 +42,7 @@ export class PairTable implements Pairs, Box {
 
   valueOf(ref: Ref): Slice {
     const page = this.table.arena.pageOf(ref);
-    return readElement(page.bytes, elementEnd(page.bytes, page.offsetOf(ref)));
+    return readValue(page.bytes, elementEnd(page.bytes, page.offsetOf(ref)));
   }
 
   set(name: Slice, value: Slice): boolean {
@@ -107,6 +107,6 @@ export class PairTable implements Pairs, Box {
 
   private visit(ref: Ref, visit: PairVisitor): void {
     const name = this.table.nameOf(ref);
-    visit(name, readElement(name.bytes, name.end));
+    visit(name, readValue(name.bytes, name.end));
   }
 }

@@ -4,8 +4,9 @@ import type { HashTable } from './hash-table.ts';
 import { OrderedTree } from './ordered-tree.ts';
 import { PairTable } from './pair-table.ts';
 import type { Random } from './random.ts';
-import { packScore, unpackScore, type Ranking, type RankVisitor } from './ranking.ts';
+import type { Ranking, RankVisitor } from './ranking.ts';
 import { filled, type Box } from './region.ts';
+import { addScore, forEachInOrder, scoreIn, setScoreIn } from './score-table.ts';
 import type { TreeNode } from './tree-node.ts';
 
 /** A large sorted set: a table gives a member's score, and a tree over its records gives the order. */
@@ -26,9 +27,7 @@ export class RankingTree implements Ranking, Box {
   static copyOf(arena: Arena, random: Random, source: Ranking): RankingTree {
     return filled(new RankingTree(arena, random), (copy) => {
       copy.table.expect(source.size + 1);
-      source.forRange(0, source.size, false, (member, score) => {
-        copy.add(member, copy.table.hash(member), score, copy.size);
-      });
+      source.forRange(0, source.size, false, (member, score) => copy.add(member, score, copy.size));
     });
   }
 
@@ -36,10 +35,8 @@ export class RankingTree implements Ranking, Box {
   static over(pairs: PairTable, random: Random): RankingTree {
     const { table } = pairs;
     return filled(new RankingTree(table.arena, random, pairs), (ranking) => {
-      table.forEach((ref) => {
-        const score = ranking.scoreAt(ref);
-        ranking.tree.insertAt(ranking.tree.countBefore(score, table.nameOf(ref), false), score, ref);
-      });
+      let rank = 0;
+      forEachInOrder(table, (ref, score) => ranking.tree.insertAt(rank++, score, ref));
     });
   }
 
@@ -52,22 +49,21 @@ export class RankingTree implements Ranking, Box {
   }
 
   scoreOf(member: Slice): number | undefined {
-    const score = this.pairs.get(member);
-    return score && unpackScore(score.bytes, score.start);
+    const { table } = this;
+    const ref = table.find(member, table.hash(member));
+    return ref === 0 ? undefined : scoreIn(table, ref);
   }
 
   set(member: Slice, score: number): void {
-    const { pairs, tree } = this;
-    const hash = pairs.table.hash(member);
-    const ref = pairs.table.find(member, hash);
+    const { table, tree } = this;
+    const ref = table.find(member, table.hash(member));
     const rank = tree.countBefore(score, member, false);
-    if (ref === 0) return this.add(member, hash, score, rank);
+    if (ref === 0) return this.add(member, score, rank);
     const oldRank = this.rankOf(member, ref);
     // Insert before removing, so that a failed allocation loses nothing.
     tree.insertAt(rank, score, ref);
     tree.removeRange(rank <= oldRank ? oldRank + 1 : oldRank, 1);
-    const stored = pairs.valueOf(ref);
-    packScore(score).copyTo(stored.bytes, stored.start);
+    setScoreIn(table, ref, score);
   }
 
   delete(member: Slice): boolean {
@@ -118,13 +114,17 @@ export class RankingTree implements Ranking, Box {
   }
 
   scan(cursor: number, count: number, visit: RankVisitor): number {
-    return this.pairs.scan(cursor, count, (member, score) =>
-      visit(member, unpackScore(score.bytes, score.start)),
-    );
+    const { table } = this;
+    const found: Ref[] = [];
+    const next = table.scan(cursor, count, found);
+    for (const ref of found) visit(table.nameOf(ref), scoreIn(table, ref));
+    return next;
   }
 
   pick(random: Random, visit: RankVisitor): void {
-    this.pairs.pick(random, (member, score) => visit(member, unpackScore(score.bytes, score.start)));
+    const { table } = this;
+    const ref = table.pick(random);
+    visit(table.nameOf(ref), scoreIn(table, ref));
   }
 
   clone(): RankingTree {
@@ -163,20 +163,16 @@ export class RankingTree implements Ranking, Box {
   }
 
   private rankOf(member: Slice, ref: Ref): number {
-    return this.tree.countBefore(this.scoreAt(ref), member, false);
+    return this.tree.countBefore(scoreIn(this.table, ref), member, false);
   }
 
-  private scoreAt(ref: Ref): number {
-    const score = this.pairs.valueOf(ref);
-    return unpackScore(score.bytes, score.start);
-  }
-
-  private add(member: Slice, hash: number, score: number, rank: number): void {
-    const ref = this.pairs.add(member, hash, packScore(score));
+  private add(member: Slice, score: number, rank: number): void {
+    const { table } = this;
+    const ref = addScore(table, member, score);
     try {
       this.tree.insertAt(rank, score, ref);
     } catch (error) {
-      this.table.remove(hash, ref);
+      table.remove(table.hash(member), ref);
       throw error;
     }
   }

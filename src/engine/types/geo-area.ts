@@ -105,15 +105,15 @@ class Axis {
 
 /** Steps east and north. Unsorted results come in this order, as Redis's do. */
 const NEIGHBORHOOD = [
-  [0, 0],
-  [0, 1],
-  [0, -1],
-  [1, 0],
-  [-1, 0],
-  [1, 1],
-  [-1, 1],
-  [1, -1],
-  [-1, -1],
+  { east: 0, north: 0 },
+  { east: 0, north: 1 },
+  { east: 0, north: -1 },
+  { east: 1, north: 0 },
+  { east: -1, north: 0 },
+  { east: 1, north: 1 },
+  { east: -1, north: 1 },
+  { east: 1, north: -1 },
+  { east: -1, north: -1 },
 ];
 
 /** The centre's cell and those of its eight neighbours that the shape may touch. */
@@ -133,7 +133,7 @@ export function rangesAround(center: Point, shape: Shape): ScoreRange[] {
 
   const side = 1 << (FINEST_LEVEL - level);
   const ranges: ScoreRange[] = [];
-  for (const [east, north] of NEIGHBORHOOD) {
+  for (const { east, north } of NEIGHBORHOOD) {
     if (!columns.needs(east) || !rows.needs(north)) continue;
     const from = interleave(columns.neighbor(east), rows.neighbor(north)) * side * side;
     if (!ranges.some((range) => range.from === from)) ranges.push({ from, to: from + side * side });

@@ -57,6 +57,14 @@ function greaterBytes(left: number, right: number): number {
   return right ^ ((left ^ right) & (wins - (wins >> 6)));
 }
 
+/** Each of the four has its own tallies, so that equal neighbours do not wait for each other's increments. */
+function tally(quad: number): void {
+  TALLIES[quad & 63]++;
+  TALLIES[64 | ((quad >> 8) & 63)]++;
+  TALLIES[128 | ((quad >> 16) & 63)]++;
+  TALLIES[192 | ((quad >> 24) & 63)]++;
+}
+
 /** Registers as one byte each, in which values are merged and counted. */
 export class Registers {
   readonly values = new Uint8Array(REGISTER_COUNT);
@@ -112,15 +120,13 @@ export class Registers {
   /** How many registers hold each value, valid until the next call. */
   histogram(): Int32Array {
     const { quads } = this;
-    // Four tallies, so that equal neighbours do not wait for each other's increments.
     const tallies = TALLIES.fill(0);
-    for (let index = 0; index < quads.length; index++) {
-      const quad = quads[index];
-      if (quad === 0) continue;
-      tallies[quad & 63]++;
-      tallies[64 | ((quad >> 8) & 63)]++;
-      tallies[128 | ((quad >> 16) & 63)]++;
-      tallies[192 | ((quad >> 24) & 63)]++;
+    for (let first = 0; first < quads.length; first += 4) {
+      if ((quads[first] | quads[first + 1] | quads[first + 2] | quads[first + 3]) === 0) continue;
+      tally(quads[first]);
+      tally(quads[first + 1]);
+      tally(quads[first + 2]);
+      tally(quads[first + 3]);
     }
     tallies[0] = REGISTER_COUNT;
     for (let value = 1; value < 64; value++) {

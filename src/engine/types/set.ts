@@ -36,6 +36,12 @@ export class SetValue implements Value {
     return this.pairs;
   }
 
+  /** With more members than this, a set is a table, and their order means nothing. */
+  get mostPacked(): number {
+    const { settings } = this.entry.db.keyspace;
+    return Math.max(settings['set-max-intset-entries'], settings['set-max-listpack-entries']);
+  }
+
   has(member: Slice): boolean {
     return this.pairs.get(member) !== undefined;
   }
@@ -61,9 +67,7 @@ export class SetValue implements Value {
   /** If this set is empty, and would need a table for the members of another, it copies that one's. */
   takeCopyOf(source: SetValue): boolean {
     const { entry } = this;
-    const { settings } = entry.db.keyspace;
-    const mostPacked = Math.max(settings['set-max-intset-entries'], settings['set-max-listpack-entries']);
-    if (this.size > 0 || entry.box || source.size <= mostPacked || !(source.pairs instanceof PairTable))
+    if (this.size > 0 || entry.box || source.size <= this.mostPacked || !(source.pairs instanceof PairTable))
       return false;
     this.box(source.pairs.clone());
     entry.encoding = HASHTABLE;

@@ -5,8 +5,9 @@ import type { Value } from '../keyspace/value.ts';
 import { PackedRanking } from '../memory/packed-ranking.ts';
 import type { PairTable } from '../memory/pair-table.ts';
 import { RankingTree } from '../memory/ranking-tree.ts';
-import { unpackScore, type Ranking } from '../memory/ranking.ts';
+import type { Ranking } from '../memory/ranking.ts';
 import { COUNT_SIZE } from '../memory/region.ts';
+import { forEachInOrder } from '../memory/score-table.ts';
 import { needsBox } from './packing.ts';
 
 const ENCODINGS = ['listpack', 'skiplist'];
@@ -38,7 +39,7 @@ export class SortedSetValue implements Value {
     this.ranking.set(member, this.entry.encoding === SKIPLIST ? score : score + 0);
   }
 
-  /** For the result of a union or the like, where a negative zero lasts unless `settle` finds a listpack. */
+  /** For a value that is built whole, where a negative zero lasts unless `settle` finds a listpack. */
   setExactly(member: Slice, score: number): void {
     if (this.ranking instanceof PackedRanking) this.makeRoom(member);
     this.ranking.set(member, score);
@@ -47,12 +48,21 @@ export class SortedSetValue implements Value {
   /** Fills an empty set as `setExactly` would, from a table of members and packed scores, which it takes over. */
   adopt(scores: PairTable): void {
     const { entry } = this;
-    const { boxes, random } = entry.db.keyspace;
-    this.expect(scores.size);
-    if (needsBox(entry, entry.encoding === SKIPLIST, scores.size, 0))
+    const { boxes, random, settings } = entry.db.keyspace;
+    const { table, size } = scores;
+    let byteCount = 0;
+    this.expect(size);
+    if (!needsBox(entry, entry.encoding === SKIPLIST, size, 0)) {
+      scores.forEach((member, score) => {
+        if (member.length > settings['zset-max-listpack-value']) entry.encoding = SKIPLIST;
+        byteCount += member.length + score.length;
+      });
+    }
+    if (needsBox(entry, entry.encoding === SKIPLIST, size, byteCount))
       return this.box(RankingTree.over(scores, random));
     try {
-      scores.forEach((member, score) => this.setExactly(member, unpackScore(score.bytes, score.start)));
+      const packed = new PackedRanking(entry);
+      forEachInOrder(table, (ref, score) => packed.append(table.nameOf(ref), score));
     } finally {
       boxes.discard(scores);
     }

@@ -1,7 +1,8 @@
 /**
- * Sorting for SORT and GEOSEARCH. Items are indexes into an array of weights, compared in line, because
+ * Sorting by number, off the heap. Items are indexes into an array of weights, compared in line, because
  * `Array.sort` spends most of its time calling the comparison.
  */
+import { Buffer } from 'node:buffer';
 
 /** Orders two items of equal weight: negative when the first comes first. */
 export type TieBreak = (left: number, right: number) => number;
@@ -10,11 +11,23 @@ export type TieBreak = (left: number, right: number) => number;
 const SHORT_RUN = 8;
 /** So many are gathered between sorts even for a small limit, to spread the cost of each. */
 const LEAST_BATCH = 32;
+const NO_ITEMS = new Int32Array(0);
+
+/** With any content. A short array comes from Node's pool, in a third of the time that one of its own takes. */
+export function roomForItems(count: number): Int32Array {
+  const { buffer, byteOffset } = Buffer.allocUnsafe(count * 4);
+  return new Int32Array(buffer, byteOffset, count);
+}
+
+export function roomForWeights(count: number): Float64Array {
+  const { buffer, byteOffset } = Buffer.allocUnsafe(count * 8);
+  return new Float64Array(buffer, byteOffset, count);
+}
 
 function precedes(
   left: number,
   right: number,
-  weights: readonly number[],
+  weights: Float64Array,
   breakTie: TieBreak | undefined,
 ): boolean {
   const leftWeight = weights[left];
@@ -26,11 +39,11 @@ function precedes(
 
 /** A stable merge sort of a range of `target`. `spare` starts with the same items, and is left in any order. */
 function sortRange(
-  target: number[],
-  spare: number[],
+  target: Int32Array,
+  spare: Int32Array,
   from: number,
   to: number,
-  weights: readonly number[],
+  weights: Float64Array,
   breakTie: TieBreak | undefined,
 ): void {
   if (to - from <= SHORT_RUN) {
@@ -68,21 +81,39 @@ function sortRange(
  * The indexes of the `limit` lowest weights in order, with ties that are not broken left as they came. When the
  * limit is small, most items are dropped after one comparison.
  */
-export function lightestFirst(weights: readonly number[], limit: number, breakTie?: TieBreak): number[] {
-  const kept: number[] = [];
-  if (limit === 0) return kept;
-  const trim = (): void => {
-    sortRange(kept, kept.slice(), 0, kept.length, weights, breakTie);
-    if (kept.length > limit) kept.length = limit;
-  };
-  const room = limit * 4 < weights.length ? limit + Math.max(limit, LEAST_BATCH) : Infinity;
+export function lightestFirst(weights: Float64Array, limit: number, breakTie?: TieBreak): Int32Array {
+  if (limit === 0 || weights.length === 0) return NO_ITEMS;
+  const room = limit * 4 < weights.length ? limit + Math.max(limit, LEAST_BATCH) : weights.length;
+  const kept = roomForItems(room);
+  const spare = roomForItems(room);
+  let count = 0;
   let cutoff = -1;
   for (let item = 0; item < weights.length; item++) {
-    if (cutoff >= 0 && !precedes(item, cutoff, weights, breakTie)) continue;
-    if (kept.push(item) < room) continue;
-    trim();
-    cutoff = kept[limit - 1];
+    if (count === room) {
+      sortStart(kept, spare, count, weights, breakTie);
+      count = limit;
+      cutoff = kept[limit - 1];
+    }
+    if (cutoff < 0 || precedes(item, cutoff, weights, breakTie)) kept[count++] = item;
   }
-  trim();
-  return kept;
+  sortStart(kept, spare, count, weights, breakTie);
+  return kept.subarray(0, Math.min(count, limit));
+}
+
+function sortStart(
+  items: Int32Array,
+  spare: Int32Array,
+  count: number,
+  weights: Float64Array,
+  breakTie: TieBreak | undefined,
+): void {
+  spare.set(items);
+  sortRange(items, spare, 0, count, weights, breakTie);
+}
+
+/** The items that an order names, from one of its places on. */
+export function itemsAt<Item>(items: readonly Item[], order: Int32Array, from = 0): Item[] {
+  const chosen: Item[] = [];
+  for (let place = from; place < order.length; place++) chosen.push(items[order[place]]);
+  return chosen;
 }
