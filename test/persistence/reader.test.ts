@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { Slice } from '../../src/bytes/slice.ts';
 import { Crc64 } from '../../src/engine/persistence/rdb/crc64.ts';
+import { RdbOutput } from '../../src/engine/persistence/rdb/output.ts';
 import { RdbReader } from '../../src/engine/persistence/rdb/reader.ts';
 import { contentsOf } from './contents.ts';
 import { fill, SMALL_SPECIMENS, SPECIMENS } from './specimens.ts';
@@ -20,6 +21,15 @@ it('takes the CRC-64 that Redis does', () => {
   expect(new Crc64().update(Slice.fromText('123456789')).digest().readBigUInt64LE()).toBe(
     0xe9c6d914c4b8d9can,
   );
+});
+
+it('takes the same sum by blocks as byte by byte', () => {
+  const text = Slice.of(Buffer.from(Array.from({ length: 100 }, (_, id) => id * 151)));
+  const byByte = new Crc64();
+  for (let end = 4; end <= text.length; end++) {
+    byByte.update(text.sub(end - 1, end));
+    expect(new Crc64().update(text.sub(3, end)).digest()).toEqual(byByte.digest());
+  }
 });
 
 describe('the RDB reader', () => {
@@ -46,6 +56,59 @@ describe('the RDB reader', () => {
     while (reader.step() === 'busy') sizes.push(await call('SCARD', 'set'));
     expect(sizes.slice(0, 5)).toEqual([0, 0, 0, 0, 0]);
     expect(await call('SCARD', 'set')).toBe(members.length);
+  });
+
+  it('keeps a half-read collection while other values are read between its steps', async () => {
+    const pairs = (name: string) => Array.from({ length: 120 }, (_, id) => `${name}${id}`);
+    const source = await filled([
+      ['SADD', 'set', ...pairs('member')],
+      ['RPUSH', 'list', ...pairs('item'.repeat(50))],
+    ]);
+    const other = await filled([['HSET', 'other', ...pairs('other')]]);
+    const payload = (await other.call('DUMP', 'other')) as string;
+    const file = save(source);
+    const ours = startEngine();
+    const reader = new RdbReader(ours.keyspace, { onLibrary() {} });
+    for (let at = 0; at < file.length; at += 50) {
+      reader.feed(file.subarray(at, at + 50));
+      reader.step();
+      await other.call('RESTORE', 'other', 0, payload, 'REPLACE');
+    }
+    reader.end();
+    expect(await contentsOf(ours.call)).toEqual(await contentsOf(source.call));
+  });
+
+  describe('given a large sorted set', () => {
+    const ranked = Array.from({ length: 9000 }, (_, id) => ({ name: `${10_000 + id}`, score: id >> 2 }));
+    const fileWith = (members: typeof ranked) => {
+      const out = new RdbOutput(false);
+      out.count(members.length);
+      for (const { name, score } of members) {
+        out.string(Slice.fromText(name));
+        out.double(score);
+      }
+      return fileOf(recordOf(`\x05${out.since(0).text()}`));
+    };
+
+    it.each([
+      ['in order', ranked],
+      ['in reverse', ranked.toReversed()],
+      ['in no order', ranked.map((_, id) => ranked[(id * 7919) % ranked.length])],
+    ])('ranks members that come %s', async (_, members) => {
+      const ours = startEngine();
+      load(ours, fileWith(members), { chunkBytes: 1000 });
+      expect(await ours.call('ZRANGE', 'key', 0, -1, 'WITHSCORES')).toEqual(
+        ranked.flatMap(({ name, score }) => [name, `${score}`]),
+      );
+    });
+
+    it.each([0, 8999])('refuses one that ends with member %i again', async (id) => {
+      const ours = startEngine();
+      expect(() => load(ours, fileWith([...ranked, { name: ranked[id].name, score: 1e6 }]))).toThrow(
+        'a sorted set has the same member twice',
+      );
+      expect(await bytesLeftOver(ours)).toBe(0);
+    });
   });
 
   it.each([5, 65_536])('tells where the RDB ended, in chunks of %i bytes', async (chunkBytes) => {

@@ -66,6 +66,17 @@ export class RankingTree implements Ranking, Box {
     setScoreIn(table, ref, score);
   }
 
+  /** Quick for members that come in order, or in reverse, as a file's do. Returns false if it is there already. */
+  addNew(member: Slice, score: number): boolean {
+    const { table, tree, size } = this;
+    const hash = table.hash(member);
+    if (table.find(member, hash) !== 0) return false;
+    if (size > 0 && this.orderAt(size - 1, member, score) < 0) this.add(member, hash, score, size);
+    else if (size === 0 || this.orderAt(0, member, score) > 0) this.add(member, hash, score, 0);
+    else this.add(member, hash, score, tree.countBefore(score, member, false));
+    return true;
+  }
+
   delete(member: Slice): boolean {
     const { table } = this;
     const hash = table.hash(member);
@@ -160,6 +171,15 @@ export class RankingTree implements Ranking, Box {
       0,
       refs.length,
     );
+  }
+
+  /** Negative if the member at this rank sorts first. */
+  private orderAt(rank: number, member: Slice, score: number): number {
+    const { table, tree } = this;
+    const leaf = tree.seek(rank);
+    const stored = leaf.scoreAt(tree.offset);
+    if (stored !== score) return stored < score ? -1 : 1;
+    return table.nameOf(leaf.memberAt(tree.offset)).compare(member);
   }
 
   private rankOf(member: Slice, ref: Ref): number {

@@ -45,6 +45,14 @@ export class SortedSetValue implements Value {
     this.ranking.set(member, score);
   }
 
+  /** As `setExactly`, for members that are loaded. Returns whether the member is new. */
+  load(member: Slice, score: number): boolean {
+    if (this.ranking instanceof RankingTree) return this.ranking.addNew(member, score);
+    const { size } = this;
+    this.setExactly(member, score);
+    return this.size > size;
+  }
+
   /** Fills an empty set as `setExactly` would, from a table of members and packed scores, which it takes over. */
   adopt(scores: PairTable): void {
     const { entry } = this;

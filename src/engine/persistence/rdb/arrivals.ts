@@ -2,13 +2,15 @@ import { EMPTY_SLICE, Slice } from '../../../bytes/slice.ts';
 import { Crc64 } from './crc64.ts';
 import { RdbInput } from './input.ts';
 
-/** How much is taken on at once, when the input has to be joined to what came after it. */
-const JOINED_BYTES = 64 * 1024;
+/** How much is taken on at once, besides what an item wants. */
+const AHEAD_BYTES = 64 * 1024;
 
 /** An input whose bytes arrive in chunks. It keeps only what has not been read, and sums what has. */
 export class Arrivals extends RdbInput {
   private readonly waiting: Buffer[] = [];
   private waitingBytes = 0;
+  /** How much of the first waiting chunk has been taken. */
+  private takenBytes = 0;
   private readonly checksum = new Crc64();
   private summedTo = 0;
   /** The offset in the whole data of the start of `bytes`. */
@@ -36,8 +38,7 @@ export class Arrivals extends RdbInput {
     if (missing > this.waitingBytes) return false;
     this.sum();
     this.bytesOffset += this.itemStart;
-    const pieces = this.take(Math.min(this.waitingBytes, missing + JOINED_BYTES));
-    this.bytes = Buffer.concat([unread, ...pieces]);
+    this.bytes = this.extend(unread, missing);
     this.end = this.bytes.length;
     this.at = this.itemStart = this.summedTo = this.wantedBytes = 0;
     return true;
@@ -52,19 +53,36 @@ export class Arrivals extends RdbInput {
 
   /** All that has arrived and has not been read. */
   unread(): Buffer {
-    return Buffer.concat([this.bytes.subarray(this.itemStart, this.end), ...this.waiting]);
+    const chunks = this.waiting.map((chunk, index) => chunk.subarray(index === 0 ? this.takenBytes : 0));
+    return Buffer.concat([this.bytes.subarray(this.itemStart, this.end), ...chunks]);
+  }
+
+  /** Bytes are copied only where an item runs from one chunk into another. */
+  private extend(unread: Buffer, missing: number): Buffer {
+    const { takenBytes, waiting } = this;
+    const [chunk] = waiting;
+    const isWithin = unread.length <= takenBytes && takenBytes + missing <= chunk.length;
+    const pieces = this.take(
+      Math.min(isWithin ? chunk.length - takenBytes : this.waitingBytes, missing + AHEAD_BYTES),
+    );
+    if (!isWithin) return Buffer.concat([unread, ...pieces]);
+    return chunk.subarray(takenBytes - unread.length, takenBytes + pieces[0].length);
   }
 
   private take(length: number): Buffer[] {
     const { waiting } = this;
-    let count = 0;
-    let left = length;
-    for (; count < waiting.length && waiting[count].length <= left; count++) left -= waiting[count].length;
-    const pieces = waiting.splice(0, count);
-    if (left > 0) {
-      pieces.push(waiting[0].subarray(0, left));
-      waiting[0] = waiting[0].subarray(left);
+    const pieces: Buffer[] = [];
+    let usedUp = 0;
+    for (let left = length; left > 0;) {
+      const piece = waiting[usedUp].subarray(this.takenBytes, this.takenBytes + left);
+      pieces.push(piece);
+      left -= piece.length;
+      this.takenBytes += piece.length;
+      if (this.takenBytes < waiting[usedUp].length) break;
+      this.takenBytes = 0;
+      usedUp++;
     }
+    waiting.splice(0, usedUp);
     this.waitingBytes -= length;
     return pieces;
   }

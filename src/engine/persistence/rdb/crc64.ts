@@ -1,11 +1,15 @@
 import type { Slice } from '../../../bytes/slice.ts';
+import { viewOf } from './staging.ts';
 
 /** The Jones polynomial, reflected. */
 const POLYNOMIAL_HIGH = 0x95ac9329 | 0;
 const POLYNOMIAL_LOW = 0xac4bc9b5 | 0;
 
-/** At `(zeros * 256 + byte) * 2`: the low and high words of the sum of a byte and that many zero bytes. */
-const TABLE = new Int32Array(8 * 256 * 2);
+/** At `zeros * 256 + byte`: the low and high words of the sum of a byte and that many zero bytes. */
+const LOW = new Int32Array(8 * 256);
+const HIGH = new Int32Array(8 * 256);
+/** Fewer bytes do not pay for a view of them. */
+const FEWEST_VIEWED = 32;
 
 for (let byte = 0; byte < 256; byte++) {
   let low = byte;
@@ -16,8 +20,8 @@ for (let byte = 0; byte < 256; byte++) {
       low = ((low >>> 1) | (high << 31)) ^ (carry & POLYNOMIAL_LOW);
       high = (high >>> 1) ^ (carry & POLYNOMIAL_HIGH);
     }
-    TABLE[(zeros * 256 + byte) * 2] = low;
-    TABLE[(zeros * 256 + byte) * 2 + 1] = high;
+    LOW[zeros * 256 + byte] = low;
+    HIGH[zeros * 256 + byte] = high;
   }
 }
 
@@ -26,30 +30,17 @@ export class Crc64 {
   private readonly words = new Int32Array(2);
 
   update({ bytes, start, end }: Slice): this {
-    const table = TABLE;
-    let low = this.words[0];
-    let high = this.words[1];
+    const { words } = this;
     let at = start;
-    for (; at + 8 <= end; at += 8) {
-      const a = 3584 + (((low ^ bytes[at]) & 0xff) << 1);
-      const b = 3072 + ((((low >>> 8) ^ bytes[at + 1]) & 0xff) << 1);
-      const c = 2560 + ((((low >>> 16) ^ bytes[at + 2]) & 0xff) << 1);
-      const d = 2048 + (((low >>> 24) ^ bytes[at + 3]) << 1);
-      const e = 1536 + (((high ^ bytes[at + 4]) & 0xff) << 1);
-      const f = 1024 + ((((high >>> 8) ^ bytes[at + 5]) & 0xff) << 1);
-      const g = 512 + ((((high >>> 16) ^ bytes[at + 6]) & 0xff) << 1);
-      const h = ((high >>> 24) ^ bytes[at + 7]) << 1;
-      low = table[a] ^ table[b] ^ table[c] ^ table[d] ^ table[e] ^ table[f] ^ table[g] ^ table[h];
-      high = table[a + 1] ^ table[b + 1] ^ table[c + 1] ^ table[d + 1];
-      high ^= table[e + 1] ^ table[f + 1] ^ table[g + 1] ^ table[h + 1];
+    if (end - start >= FEWEST_VIEWED) {
+      sumBlocks(viewOf(bytes, start, end), words);
+      at = end - ((end - start) & 7);
     }
     for (; at < end; at++) {
-      const index = ((low ^ bytes[at]) & 0xff) << 1;
-      low = ((low >>> 8) | (high << 24)) ^ table[index];
-      high = (high >>> 8) ^ table[index + 1];
+      const index = (words[0] ^ bytes[at]) & 0xff;
+      words[0] = ((words[0] >>> 8) | (words[1] << 24)) ^ LOW[index];
+      words[1] = (words[1] >>> 8) ^ HIGH[index];
     }
-    this.words[0] = low;
-    this.words[1] = high;
     return this;
   }
 
@@ -58,5 +49,28 @@ export class Crc64 {
     const bytes = Buffer.allocUnsafe(8);
     bytes.writeInt32LE(this.words[1], bytes.writeInt32LE(this.words[0]));
     return bytes;
+  }
+}
+
+/** Takes in each whole block of eight bytes. */
+function sumBlocks(view: DataView, words: Int32Array): void {
+  let low = words[0];
+  let high = words[1];
+  for (let at = 0, last = view.byteLength - 8; at <= last; at += 8) {
+    low ^= view.getInt32(at, true);
+    high ^= view.getInt32(at + 4, true);
+    const a = 1792 + (low & 0xff);
+    const b = 1536 + ((low >>> 8) & 0xff);
+    const c = 1280 + ((low >>> 16) & 0xff);
+    const d = 1024 + (low >>> 24);
+    const e = 768 + (high & 0xff);
+    const f = 512 + ((high >>> 8) & 0xff);
+    const g = 256 + ((high >>> 16) & 0xff);
+    const h = high >>> 24;
+    low = LOW[a] ^ LOW[b] ^ (LOW[c] ^ LOW[d]) ^ (LOW[e] ^ LOW[f] ^ (LOW[g] ^ LOW[h]));
+    high = HIGH[a] ^ HIGH[b] ^ (HIGH[c] ^ HIGH[d]) ^ (HIGH[e] ^ HIGH[f] ^ (HIGH[g] ^ HIGH[h]));
+    // A loop that V8 compiles while it runs would be thrown away at an end that it has never reached.
+    words[0] = low;
+    words[1] = high;
   }
 }

@@ -12,6 +12,11 @@ export function digitsOf(value: Int64): Slice {
   return new Slice(ring, start, writeInteger(value, ring, start));
 }
 
+/** A copy, if these are digits that later calls would overwrite. */
+export function lasting(string: Slice): Slice {
+  return string.bytes === ring ? string.clone() : string;
+}
+
 /** A signed little-endian integer of up to four bytes, or of eight. */
 export function readSigned(bytes: Buffer, at: number, size: number): Int64 {
   if (size < 8) {

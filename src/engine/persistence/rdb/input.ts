@@ -4,7 +4,7 @@ import { digitsOf, readSigned } from './digits.ts';
 import { damaged, RdbError, unsupported } from './errors.ts';
 import { Prefix } from './format.ts';
 import { decompress } from './lzf.ts';
-import { PackingArea } from './packing-area.ts';
+import { area } from './packing-area.ts';
 import { STAGED_BYTES, staging, viewOf } from './staging.ts';
 
 const LONGEST_STRING = 2 ** 30 + 2 ** 29;
@@ -20,11 +20,9 @@ export type Reading<Result = void> = Generator<void, Result, void>;
 /**
  * Reads RDB's lengths, strings and numbers. Bytes may arrive in pieces, so they are read in items: an item
  * reads all that it needs before it changes anything, and is tried again from its start if bytes run out.
- * A slice that a read gives is good until the end of its item.
+ * A slice that a read gives lasts as long as the bytes, unless it is `packed` or made by `digitsOf`.
  */
 export class RdbInput {
-  /** For the value that is being read, which may take several steps. */
-  readonly area = new PackingArea();
   bytes: Buffer;
   at: number;
   end: number;
@@ -63,7 +61,11 @@ export class RdbInput {
 
   /** Reads a row of items, or stops early once `read` returns true. */
   *items(count: number, read: () => boolean | void): Reading {
-    for (let left = this.someItems(count, read); left > 0; left = this.someItems(left, read)) yield;
+    for (let left = this.someItems(count, read); left > 0; left = this.someItems(left, read)) {
+      const putBack = area.setAside();
+      yield;
+      putBack();
+    }
   }
 
   /** Accounts for bytes that the data holds only in short. */
@@ -119,7 +121,7 @@ export class RdbInput {
   }
 
   double(): number {
-    return this.bytes.readDoubleLE(this.advance(8));
+    return this.view().getFloat64(this.advance(8), true);
   }
 
   signed(size: number): Int64 {

@@ -1,17 +1,14 @@
 import { parseInt64, type Int64 } from '../../../bytes/integer.ts';
-import { Slice } from '../../../bytes/slice.ts';
+import type { Slice } from '../../../bytes/slice.ts';
 import { ByteWriter } from '../../../bytes/writer.ts';
 import { Prefix } from './format.ts';
-import { compress, compressionBound } from './lzf.ts';
+import { compress, LONGEST_COMPRESSED } from './lzf.ts';
 
 const LONGEST_INT32 = 11;
-/** Shorter strings seldom shrink, and compressing a longer one would hold up the event loop. */
+/** Shorter strings seldom shrink. */
 const SHORTEST_COMPRESSED = 32;
-export const LONGEST_COMPRESSED = 512 * 1024;
 /** Compression has to pay for its second length. */
 const LEAST_SAVING = 5;
-
-const compressed = new ByteWriter(16 * 1024);
 
 /** Writes RDB's lengths, strings and numbers. */
 export class RdbOutput extends ByteWriter {
@@ -75,13 +72,12 @@ export class RdbOutput extends ByteWriter {
   }
 
   private wroteCompressed(value: Slice): boolean {
-    const target = compressed.reserve(compressionBound(value.length));
-    const length = compress(value, target);
-    if (length > value.length - LEAST_SAVING) return false;
+    const compressed = compress(value);
+    if (!compressed || compressed.length > value.length - LEAST_SAVING) return false;
     this.byte(Prefix.compressed);
-    this.count(length);
+    this.count(compressed.length);
     this.count(value.length);
-    this.slice(new Slice(target, 0, length));
+    this.slice(compressed);
     return true;
   }
 }

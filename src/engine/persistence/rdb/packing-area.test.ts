@@ -1,13 +1,12 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { Slice } from '../../../bytes/slice.ts';
-import { PackingArea } from './packing-area.ts';
+import { area } from './packing-area.ts';
 import { STAGED_BYTES, staging } from './staging.ts';
 
 const word = fc.string({ unit: fc.constantFrom('a', '\0'), maxLength: 9 });
 
 it('finds a repeated name whatever its length and whatever follows it', () => {
-  const area = new PackingArea();
   const staged = (text: string) => {
     const start = STAGED_BYTES - text.length;
     return new Slice(staging, start, Slice.fromText(text).copyTo(staging, start));

@@ -1,79 +1,108 @@
 import { writeInteger, type Int64 } from '../../../bytes/integer.ts';
-import { copyBytes, type Slice } from '../../../bytes/slice.ts';
+import { copyBytes, Slice } from '../../../bytes/slice.ts';
 import { elementEnd, elementEquals, LONG, readElement, writePrefix } from '../../memory/element.ts';
 import { COUNT_SIZE } from '../../memory/region.ts';
-import { OVERRUN_BYTES, staging, stagingView, viewOf } from './staging.ts';
+import type { Span } from './span.ts';
+import { copyWords, STAGED_BYTES, staging, stagingView } from './staging.ts';
 
 /** The most items that are packed here. It also bounds what names that are chosen to collide can cost. */
 export const MOST_ITEMS = 512;
 
-const FIRST_BYTES = 512;
+/** What follows a string: its value, or its length again. */
+export const Layout = { pairs: 0, list: 1 } as const;
+export type Layout = (typeof Layout)[keyof typeof Layout];
+
+const AREA_BYTES = 3 * STAGED_BYTES;
 const SCORE_SIZE = 8;
-/** For the lengths on both sides of a string. */
-const FRAME_BYTES = 10;
+/** For an item's lengths, its score, and what a copy by words runs over. */
+const FRAME_BYTES = 32;
 const SLOT_BITS = 11;
 /** Where each name was seen, counted on from one collection to the next so that it needs no clearing. */
 const lastSeen = new Int32Array(1 << SLOT_BITS);
 let bytesSeen = 0;
 
+const memory = new ArrayBuffer(AREA_BYTES);
+const bytes = Buffer.from(memory);
+const view = new DataView(memory);
+
 /**
  * Where a small collection is packed before it is stored, in the layouts of `PackedPairs`, `PackedList` and
  * `PackedIntegers`. It only ever appends, and leaves the count to whoever stores it.
  */
-export class PackingArea {
-  bytes: Buffer = Buffer.allocUnsafe(FIRST_BYTES);
+class PackingArea {
+  readonly bytes: Buffer = bytes;
   end = 0;
-  private view = viewOf(this.bytes);
 
-  clear(): this {
+  clear(): void {
     this.end = COUNT_SIZE;
-    return this;
+  }
+
+  /** Whether there is room for an item of one or two strings, neither longer than this, and then for all that is staged. */
+  fits(length: number): boolean {
+    return this.end + length * 2 + FRAME_BYTES <= AREA_BYTES - STAGED_BYTES;
+  }
+
+  /** For whoever pauses, and lets others use the area. Returns a function that puts back what it holds now. */
+  setAside(): () => void {
+    const held = new Slice(bytes, 0, this.end).clone();
+    return () => void (this.end = held.copyTo(bytes, 0));
+  }
+
+  /** Copies all but the count to the same place in a stored value. */
+  copyTo(target: Buffer, start: number): void {
+    target.set(new Uint8Array(memory, COUNT_SIZE, this.end - COUNT_SIZE), start + COUNT_SIZE);
   }
 
   /** A name or a value. */
-  element({ bytes: source, start, end }: Slice): void {
+  element({ bytes: source, start, end }: Span): void {
     const length = end - start;
-    const at = writePrefix(length, this.reserve(length), this.end);
+    const at = writePrefix(length, bytes, this.end);
     this.end = at + length;
-    if (source !== staging) return void copyBytes(source, start, end, this.bytes, at);
-    const { view } = this;
-    for (let done = 0; done < length; done += 4)
-      view.setInt32(at + done, stagingView.getInt32(start + done, true), true);
+    if (source === staging) copyWords(stagingView, start, view, at, length);
+    else copyBytes(source, start, end, bytes, at);
+  }
+
+  /** Puts a short string from `staging` at an offset, and returns the next. The caller moves `end`. */
+  putShort(layout: Layout, start: number, length: number, at: number): number {
+    bytes[at] = length;
+    copyWords(stagingView, start, view, at + 1, length);
+    if (layout === Layout.pairs) return at + 1 + length;
+    bytes[at + 1 + length] = length;
+    return at + 2 + length;
   }
 
   emptyElement(): void {
-    this.reserve(0)[this.end++] = 0;
+    bytes[this.end++] = 0;
   }
 
   score(score: number): void {
-    this.reserve(SCORE_SIZE)[this.end] = SCORE_SIZE;
-    this.view.setFloat64(this.end + 1, score, true);
+    bytes[this.end] = SCORE_SIZE;
+    view.setFloat64(this.end + 1, score, true);
     this.end += 1 + SCORE_SIZE;
   }
 
-  listItem(item: Slice): void {
-    const { length } = item;
+  listItem(item: Span): void {
+    const length = item.end - item.start;
     this.element(item);
-    if (length >= LONG) this.end = this.bytes.writeInt32LE(length, this.end);
-    this.bytes[this.end++] = Math.min(length, LONG);
+    if (length >= LONG) this.end = bytes.writeInt32LE(length, this.end);
+    bytes[this.end++] = Math.min(length, LONG);
   }
 
   /** `width` has room for the digits and their length. */
   integerCell(value: Int64, width: number): void {
     const at = this.end;
-    const bytes = this.reserve(width);
     bytes[at] = writeInteger(value, bytes, at + 1) - at - 1;
     this.end = at + width;
   }
 
   /** For packed pairs. */
   hasNameTwice(): boolean {
-    const { bytes, view, end } = this;
+    const { end } = this;
     if (bytesSeen + end > 2 ** 30) {
       lastSeen.fill(0);
       bytesSeen = 0;
     }
-    const base = bytesSeen;
+    const base = bytesSeen | 0;
     bytesSeen += end;
     for (let at = COUNT_SIZE; at < end;) {
       const nameEnd = elementEnd(bytes, at);
@@ -90,17 +119,10 @@ export class PackingArea {
     }
     return false;
   }
-
-  private reserve(length: number): Buffer {
-    if (this.end + length + FRAME_BYTES + OVERRUN_BYTES > this.bytes.length) this.grow(length);
-    return this.bytes;
-  }
-
-  private grow(length: number): void {
-    this.bytes = Buffer.concat([this.bytes], (this.end + length + FRAME_BYTES + OVERRUN_BYTES) * 2);
-    this.view = viewOf(this.bytes);
-  }
 }
+
+/** All readers share one, for the speed of a constant buffer. */
+export const area: PackingArea = new PackingArea();
 
 function mixed(hash: number, word: number): number {
   return Math.imul(hash ^ (hash >>> 15) ^ word, 0x9e3779b1);

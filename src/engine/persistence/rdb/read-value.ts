@@ -6,6 +6,7 @@ import type { Entry } from '../../keyspace/entry.ts';
 import type { Value } from '../../keyspace/value.ts';
 import { StreamValue } from '../../types/stream.ts';
 import { StringValue } from '../../types/string.ts';
+import { Backlog, type Detail } from './backlog.ts';
 import { createValue, HashBuilder, ListBuilder, SetBuilder, SortedSetBuilder } from './builders.ts';
 import { damaged, unsupported } from './errors.ts';
 import { ListNode, Type } from './format.ts';
@@ -13,11 +14,12 @@ import { OUT_OF_BYTES, type RdbInput, type Reading } from './input.ts';
 import { IntsetReader } from './intset.ts';
 import { ListpackReader, type Pack } from './listpack.ts';
 import { ZiplistReader, ZipmapReader } from './old-packs.ts';
-import type { PackingArea } from './packing-area.ts';
 import { readStream } from './read-stream.ts';
+import { sliceOf, type Span } from './span.ts';
 import { STREAM_LAYOUTS } from './stream-format.ts';
 
-type Builder = ListBuilder | SetBuilder | HashBuilder | SortedSetBuilder;
+type MemberBuilder = SetBuilder | HashBuilder | SortedSetBuilder;
+type Builder = ListBuilder | MemberBuilder;
 
 /** A count, and that many items. */
 const ITEMISED_TYPES: number[] = [
@@ -40,29 +42,28 @@ const SPECIAL_SCORES: Partial<Record<number, number>> = { 253: NaN, 254: Infinit
  * nothing, and returns undefined. The value may be an empty collection. If it is damaged, part may be in the entry.
  */
 export function readWholeValue(input: RdbInput, type: number, entry: Entry): Value | undefined {
-  const { area } = input;
   switch (type) {
     case Type.string:
       return StringValue.store(entry, input.string(), undefined);
     case Type.hashListpack:
-      return hashOf(new ListpackReader(input.packed()), entry, area);
+      return hashOf(new ListpackReader(input.packed()), entry);
     case Type.hashZiplist:
-      return hashOf(new ZiplistReader(input.packed()), entry, area);
+      return hashOf(new ZiplistReader(input.packed()), entry);
     case Type.hashZipmap:
-      return hashOf(new ZipmapReader(input.packed()), entry, area);
+      return hashOf(new ZipmapReader(input.packed()), entry);
     case Type.hashListpackWithDeadlines:
       input.raw(8);
-      return hashOf(new ListpackReader(input.packed()), entry, area, true);
+      return hashOf(new ListpackReader(input.packed()), entry, true);
     case Type.setListpack:
-      return setOf(new ListpackReader(input.packed()), entry, area);
+      return setOf(new ListpackReader(input.packed()), entry);
     case Type.setIntset:
-      return integerSetOf(new IntsetReader(input.packed()), entry, area);
+      return integerSetOf(new IntsetReader(input.packed()), entry);
     case Type.sortedSetListpack:
-      return sortedSetOf(new ListpackReader(input.packed()), entry, area);
+      return sortedSetOf(new ListpackReader(input.packed()), entry);
     case Type.sortedSetZiplist:
-      return sortedSetOf(new ZiplistReader(input.packed()), entry, area);
+      return sortedSetOf(new ZiplistReader(input.packed()), entry);
     case Type.listZiplist:
-      return pushAll(new ZiplistReader(input.packed()), new ListBuilder(entry, area)).value();
+      return new ListBuilder(entry).addAll(new ZiplistReader(input.packed())).value();
     case Type.earlyHashWithDeadlines:
     case Type.earlyHashListpackWithDeadlines:
     case Type.hashWithDeadlines:
@@ -84,7 +85,7 @@ function readFewItems(input: RdbInput, type: number, entry: Entry): Value | unde
   const count = input.count();
   try {
     if (count <= (type === Type.listOfListpacks || type === Type.listOfZiplists ? 1 : FEW_ITEMS)) {
-      const builder = builderFor(type, entry, input.area, count);
+      const builder = builderFor(type, entry, count);
       for (let left = count; left > 0; left--) readItem(input, type, builder);
       return builder.value();
     }
@@ -105,30 +106,45 @@ export function* readValueInItems(input: RdbInput, type: number, entry: Entry): 
     return stream;
   }
   const count = yield* input.countItem();
-  const builder = builderFor(type, entry, input.area, count);
-  yield* input.items(count, () => readItem(input, type, builder));
+  const builder = builderFor(type, entry, count);
+  if (builder instanceof ListBuilder) yield* input.items(count, () => readListNode(input, type, builder));
+  else {
+    const backlog = new Backlog(entry, (name, detail) => addMember(builder, name, detail));
+    yield* input.items(count, () => backlog.push(input.string(), readDetail(input, type)));
+    backlog.flush();
+  }
   return builder.value();
 }
 
-function builderFor(type: number, entry: Entry, area: PackingArea, count: number): Builder {
+function builderFor(type: number, entry: Entry, count: number): Builder {
   switch (type) {
     case Type.set:
-      return new SetBuilder(entry, area, count);
+      return new SetBuilder(entry, count);
     case Type.hash:
-      return new HashBuilder(entry, area, count);
+      return new HashBuilder(entry, count);
     case Type.sortedSet:
     case Type.sortedSetWithTextScores:
-      return new SortedSetBuilder(entry, area, count);
+      return new SortedSetBuilder(entry, count);
     default:
-      return new ListBuilder(entry, area);
+      return new ListBuilder(entry);
   }
 }
 
 function readItem(input: RdbInput, type: number, builder: Builder): void {
   if (builder instanceof ListBuilder) readListNode(input, type, builder);
-  else if (builder instanceof SetBuilder) builder.add(input.string());
-  else if (builder instanceof HashBuilder) builder.add(input.string(), input.string());
-  else builder.add(input.string(), type === Type.sortedSet ? input.double() : readTextScore(input));
+  else addMember(builder, input.string(), readDetail(input, type));
+}
+
+function readDetail(input: RdbInput, type: number): Detail {
+  if (type === Type.set) return undefined;
+  if (type === Type.hash) return input.string();
+  return type === Type.sortedSet ? input.double() : readTextScore(input);
+}
+
+function addMember(builder: MemberBuilder, name: Slice, detail: Detail): void {
+  if (builder instanceof SetBuilder) builder.add(name);
+  else if (builder instanceof HashBuilder) builder.add(name, detail as Slice);
+  else builder.add(name, detail as number);
 }
 
 /** The error for what a module stored. Its id is nine letters of six bits each, and a version of ten. */
@@ -144,40 +160,44 @@ function halfPair(): Error {
   return damaged('a packed collection ends in the middle of a pair');
 }
 
-function partner(pack: Pack): Slice {
+function partner(pack: Pack): Span {
   const string = pack.next();
   if (!string) throw halfPair();
   return string;
 }
 
-function hashOf(pack: Pack, entry: Entry, area: PackingArea, hasDeadlines = false): Value {
-  const hash = new HashBuilder(entry, area);
+function hashOf(pack: Pack, entry: Entry, hasDeadlines = false): Value {
+  const hash = new HashBuilder(entry);
+  if (!hasDeadlines) hash.takeRun(pack);
   for (let field = pack.next(); field; field = pack.next()) {
     hash.add(field, partner(pack));
-    if (hasDeadlines && parseInt64(partner(pack)) !== 0) throw unsupported(FIELD_DEADLINES);
+    if (hasDeadlines && parseInt64(sliceOf(partner(pack))) !== 0) throw unsupported(FIELD_DEADLINES);
   }
   return hash.value();
 }
 
-function setOf(pack: Pack, entry: Entry, area: PackingArea): Value {
+function setOf(pack: Pack, entry: Entry): Value {
   // A listpack stays one, and so keeps its order, even if it holds only integers.
-  const set = new SetBuilder(entry, area, 0, false);
+  const set = new SetBuilder(entry, 0, false);
   for (let member = pack.next(); member; member = pack.next()) set.add(member);
   return set.value();
 }
 
-function integerSetOf(intset: IntsetReader, entry: Entry, area: PackingArea): Value {
-  const set = new SetBuilder(entry, area, 0, true);
+function integerSetOf(intset: IntsetReader, entry: Entry): Value {
+  const set = new SetBuilder(entry, 0, true);
   set.addIntset(intset);
   return set.value();
 }
 
-function sortedSetOf(pack: Pack, entry: Entry, area: PackingArea): Value {
-  const sortedSet = new SortedSetBuilder(entry, area);
+function sortedSetOf(pack: Pack, entry: Entry): Value {
+  const sortedSet = new SortedSetBuilder(entry);
   for (let member = pack.next(); member; member = pack.next()) {
     const score = pack instanceof ListpackReader ? pack.element() : pack.next();
     if (score === undefined) throw halfPair();
-    sortedSet.add(member, typeof score === 'object' ? (parseDouble(score, true) ?? NaN) : Number(score));
+    sortedSet.add(
+      member,
+      typeof score === 'object' ? (parseDouble(sliceOf(score), true) ?? NaN) : Number(score),
+    );
   }
   return sortedSet.value();
 }
@@ -187,16 +207,11 @@ function readTextScore(input: RdbInput): number {
   return SPECIAL_SCORES[length] ?? parseDouble(input.raw(length), true) ?? NaN;
 }
 
-function pushAll(pack: Pack, list: ListBuilder): ListBuilder {
-  for (let item = pack.next(); item; item = pack.next()) list.add(item);
-  return list;
-}
-
 function readListNode(input: RdbInput, type: number, list: ListBuilder): void {
   const kind = type === Type.listOfListpacks ? input.count() : ListNode.item;
   const node = type === Type.list ? input.string() : input.packed();
-  if (type === Type.listOfZiplists) pushAll(new ZiplistReader(node), list);
-  else if (kind === ListNode.listpack) pushAll(new ListpackReader(node), list);
+  if (type === Type.listOfZiplists) list.addAll(new ZiplistReader(node));
+  else if (kind === ListNode.listpack) list.addAll(new ListpackReader(node));
   else if (kind === ListNode.item) list.add(node);
   else throw damaged('a list has a node of an unknown kind');
 }

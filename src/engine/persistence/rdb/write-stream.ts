@@ -4,7 +4,7 @@ import type { StreamCursor } from '../../memory/stream-entries.ts';
 import type { GroupView } from '../../memory/stream-group.ts';
 import { StreamId, UINT64_MAX, type Uint64 } from '../../memory/stream-id.ts';
 import type { Stream } from '../../memory/stream.ts';
-import { ListpackWriter } from './listpack.ts';
+import { ListpackWriter } from './listpack-writer.ts';
 import type { RdbOutput } from './output.ts';
 import { ENTRY_HEAD_ELEMENTS, EntryFlag, RAW_ID_SIZE } from './stream-format.ts';
 

@@ -3,6 +3,8 @@ import { parseInt64, type Int64 } from '../../../bytes/integer.ts';
 import { Slice } from '../../../bytes/slice.ts';
 import type { Entry } from '../../keyspace/entry.ts';
 import type { Value } from '../../keyspace/value.ts';
+import { elementEnd, elementStart, prefixSize } from '../../memory/element.ts';
+import { COUNT_SIZE } from '../../memory/region.ts';
 import { HashValue } from '../../types/hash.ts';
 import { ListValue } from '../../types/list.ts';
 import { SetValue } from '../../types/set.ts';
@@ -10,8 +12,10 @@ import { SortedSetValue } from '../../types/sorted-set.ts';
 import { StreamValue } from '../../types/stream.ts';
 import { ListNode, Type } from './format.ts';
 import { packIntset } from './intset.ts';
-import { ListpackWriter, SHORTEST_DISPUTED_STRING } from './listpack.ts';
+import { ListpackWriter } from './listpack-writer.ts';
+import { SHORTEST_DISPUTED_STRING } from './listpack.ts';
 import type { RdbOutput } from './output.ts';
+import { staging } from './staging.ts';
 import { writeStream } from './write-stream.ts';
 
 const listpack = new ListpackWriter();
@@ -50,6 +54,19 @@ function isPackedAs(value: Value, encodingName: string): boolean {
   return value.encodingName() === encodingName && !box && end - start < SHORTEST_DISPUTED_STRING;
 }
 
+/** The elements of a packed hash or list, which in a list are each followed by their length again. */
+function listpackOf(entry: Entry, isList: boolean): Slice {
+  const last = entry.value().copyTo(staging, 0);
+  listpack.begin();
+  for (let at = COUNT_SIZE; at < last;) {
+    const start = elementStart(staging, at);
+    const end = elementEnd(staging, at);
+    listpack.range(staging, start, end);
+    at = isList ? end + prefixSize(end - start) : end;
+  }
+  return listpack.end();
+}
+
 function writeList(out: RdbOutput, list: ListValue): number {
   const { items, size } = list;
   if (!isPackedAs(list, 'listpack')) {
@@ -57,11 +74,9 @@ function writeList(out: RdbOutput, list: ListValue): number {
     items.walk(0, size, false, (item) => out.string(item));
     return Type.list;
   }
-  listpack.begin();
-  items.walk(0, size, false, (item) => listpack.string(item));
   out.count(1);
   out.count(ListNode.listpack);
-  out.string(listpack.end());
+  out.string(listpackOf(list.entry, true));
   return Type.listOfListpacks;
 }
 
@@ -99,14 +114,14 @@ function writeSortedSet(out: RdbOutput, sortedSet: SortedSetValue): number {
 }
 
 function writeHash(out: RdbOutput, hash: HashValue): number {
-  const isPacked = isPackedAs(hash, 'listpack');
-  const target = isPacked ? listpack.begin() : out;
-  if (!isPacked) out.count(hash.size);
+  if (isPackedAs(hash, 'listpack')) {
+    out.string(listpackOf(hash.entry, false));
+    return Type.hashListpack;
+  }
+  out.count(hash.size);
   hash.fields.forEach((field, value) => {
-    target.string(field);
-    target.string(value);
+    out.string(field);
+    out.string(value);
   });
-  if (!isPacked) return Type.hash;
-  out.string(listpack.end());
-  return Type.hashListpack;
+  return Type.hash;
 }
