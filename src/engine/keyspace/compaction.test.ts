@@ -35,6 +35,21 @@ test('pages are given back after most of the data has gone, and the rest is unch
   expect(await call('DBSIZE')).toBe(3);
 });
 
+test('a compaction waits while the data is being emptied, and then needs no command to start it', async () => {
+  const { call, clock, engine } = embeddedEngine();
+  const { arena } = engine.keyspace;
+  const names = numbered('name', 30_000);
+  for (const [id, name] of names.entries()) await call('ZADD', 'queue', id % 10, name + PADDING);
+  for (let popped = 0; popped < 21_000; popped++) {
+    if (popped % 1000 === 0) await clock.advance(50);
+    await call('ZPOPMIN', 'queue');
+  }
+  expect(arena.heldBytes - arena.usedBytes).toBeGreaterThan(20 * MEGABYTE);
+  await clock.advance(400);
+  expect(arena.heldBytes - arena.usedBytes).toBeLessThan(2 * MEGABYTE);
+  expect(await call('ZCARD', 'queue')).toBe(9000);
+});
+
 test('a flushed database and a large deleted value are freed in the background', async () => {
   const { call, clock, engine } = embeddedEngine();
   await call('SET', 'elsewhere', 'value');

@@ -1,3 +1,4 @@
+import type { Clock, Timer } from '../../core/clock.ts';
 import type { Chores } from '../chores.ts';
 import { OutOfMemoryError, type Arena } from '../memory/arena.ts';
 import type { Box } from '../memory/region.ts';
@@ -9,20 +10,28 @@ const LEAST_WASTE_BYTES = 8 * 2 ** 20;
 const LEAST_WASTE_SHARE = 0.25;
 /** Whoever sets `maxmemory` has sized a machine by it. */
 const LEAST_WASTE_SHARE_UNDER_A_LIMIT = 0.125;
+/** Data is being emptied while it loses this share of its size from one look to the next. */
+const EMPTYING_SHARE = 0.001;
+const LOOK_INTERVAL_MS = 100;
 
 /**
  * Gives memory back when sizes have changed or most keys have gone. A page can go only when it is empty, so
  * a pass in the background walks the data and moves whatever lies in the emptiest pages into the others.
+ * It waits while the data is being emptied, as a queue is by its workers, since what it moved would soon go.
  */
 export class Compaction {
   private readonly keyspace: Keyspace;
+  private readonly clock: Clock;
   private readonly chores: Chores;
   private pass: Generator<void> | undefined = undefined;
   /** The waste that the last pass could not remove, which is no reason for another. */
   private stubbornBytes = 0;
+  private lastLook = { atMs: -Infinity, usedBytes: 0, heldBytes: 0, isEmptying: false };
+  private nextLook: Timer | undefined = undefined;
 
-  constructor(keyspace: Keyspace, chores: Chores) {
+  constructor(keyspace: Keyspace, clock: Clock, chores: Chores) {
     this.keyspace = keyspace;
+    this.clock = clock;
     this.chores = chores;
   }
 
@@ -30,8 +39,16 @@ export class Compaction {
     const { heldBytes, usedBytes } = this.keyspace.arena;
     this.stubbornBytes = Math.min(this.stubbornBytes, heldBytes - usedBytes);
     const wasteBytes = heldBytes - usedBytes - this.stubbornBytes;
-    const share = this.keyspace.settings.maxmemory > 0 ? LEAST_WASTE_SHARE_UNDER_A_LIMIT : LEAST_WASTE_SHARE;
-    if (wasteBytes > LEAST_WASTE_BYTES && wasteBytes > usedBytes * share) this.start();
+    const hasLimit = this.keyspace.settings.maxmemory > 0;
+    const share = hasLimit ? LEAST_WASTE_SHARE_UNDER_A_LIMIT : LEAST_WASTE_SHARE;
+    const shouldWait = !hasLimit && this.isEmptying();
+    if (wasteBytes <= LEAST_WASTE_BYTES || wasteBytes <= usedBytes * share) return;
+    if (!shouldWait) this.start();
+    else this.nextLook ??= this.clock.setTimer(LOOK_INTERVAL_MS, this.lookAgain, { background: true });
+  }
+
+  close(): void {
+    this.nextLook?.cancel();
   }
 
   start(): void {
@@ -45,6 +62,23 @@ export class Compaction {
       this.pass = undefined;
       return true;
     });
+  }
+
+  private readonly lookAgain = (): void => {
+    this.nextLook = undefined;
+    this.startIfWorthwhile();
+  };
+
+  /** Not if pages are being added meanwhile, since waiting would then make the process larger. */
+  private isEmptying(): boolean {
+    const { lastLook } = this;
+    const atMs = this.clock.nowMs();
+    if (Math.abs(atMs - lastLook.atMs) < LOOK_INTERVAL_MS) return lastLook.isEmptying;
+    const { usedBytes, heldBytes } = this.keyspace.arena;
+    const isEmptying =
+      usedBytes < lastLook.usedBytes * (1 - EMPTYING_SHARE) && heldBytes <= lastLook.heldBytes;
+    this.lastLook = { atMs, usedBytes, heldBytes, isEmptying };
+    return isEmptying;
   }
 
   private *walk(arena: Arena): Generator<void> {

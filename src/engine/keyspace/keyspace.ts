@@ -69,7 +69,7 @@ export class Keyspace {
     this.access = new Access(settings, moment, random);
     this.expiry = new Expiry(this, clock, chores);
     this.eviction = new Eviction(this, chores);
-    this.compaction = new Compaction(this, chores);
+    this.compaction = new Compaction(this, clock, chores);
     this.databases = Array.from({ length: settings.databases }, (_, index) => new Database(this, index));
     this.drafts = new Database(this, UNNUMBERED);
   }
@@ -157,6 +157,7 @@ export class Keyspace {
 
   close(): void {
     this.expiry.close();
+    this.compaction.close();
     this.snapshot?.abandon();
     this.startOver();
   }
