@@ -100,7 +100,8 @@ export class TreeNode {
 
   /** Moves the items from `index` on to the end of another node. */
   moveTail(index: number, target: TreeNode): void {
-    target.slide(-target.lead);
+    // Not `-lead`: one negative zero would make V8 box the offsets of every node.
+    target.slide(0 - target.lead);
     for (let from = index; from < this.count; from++) {
       target.put(target.count++, this.scoreAt(from), this.memberAt(from));
     }
