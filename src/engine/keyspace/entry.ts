@@ -119,7 +119,7 @@ export class Entry implements Region {
 
   /** For a boxed key. It goes with the value when that is renamed or moved. */
   get boxId(): number {
-    return this.bytes.readInt32LE(this.start);
+    return this.page.view.getInt32(this.start, true);
   }
 
   /** The bytes that the key holds in the arena. */

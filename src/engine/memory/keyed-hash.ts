@@ -5,8 +5,9 @@ import type { Slice } from '../../bytes/slice.ts';
  * not true of faster hashes such as Murmur, whatever their seed. It needs only 32-bit arithmetic.
  */
 export function keyedHash({ bytes, start, end }: Slice, key0: number, key1: number): number {
-  let v0 = key0;
-  let v1 = key1;
+  // A variable that starts as an argument is otherwise tagged and untagged in each round, which takes half as long again.
+  let v0 = key0 | 0;
+  let v1 = key1 | 0;
   let v2 = key0 ^ 0x6c796765;
   let v3 = key1 ^ 0x74656462;
   const wholeWordsEnd = end - ((end - start) & 3);

@@ -94,8 +94,8 @@ export class PackedPairs implements Pairs {
 
   skip(from: number, count: number): number {
     const { bytes } = this.region;
-    let at = from;
-    for (let left = count; left > 0; left--) at = elementEnd(bytes, elementEnd(bytes, at));
+    let at = from | 0;
+    for (let left = count | 0; left > 0; left--) at = elementEnd(bytes, elementEnd(bytes, at));
     return at;
   }
 
