@@ -69,11 +69,10 @@ export class RankingTree implements Ranking, Box {
   /** Quick for members that come in order, or in reverse, as a file's do. Returns false if it is there already. */
   addNew(member: Slice, score: number): boolean {
     const { table, tree, size } = this;
-    const hash = table.hash(member);
-    if (table.find(member, hash) !== 0) return false;
-    if (size > 0 && this.orderAt(size - 1, member, score) < 0) this.add(member, hash, score, size);
-    else if (size === 0 || this.orderAt(0, member, score) > 0) this.add(member, hash, score, 0);
-    else this.add(member, hash, score, tree.countBefore(score, member, false));
+    if (table.find(member, table.hash(member)) !== 0) return false;
+    if (size > 0 && this.orderAt(size - 1, member, score) < 0) this.add(member, score, size);
+    else if (size === 0 || this.orderAt(0, member, score) > 0) this.add(member, score, 0);
+    else this.add(member, score, tree.countBefore(score, member, false));
     return true;
   }
 
