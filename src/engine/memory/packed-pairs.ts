@@ -13,6 +13,9 @@ export const NOT_FOUND = -1;
  */
 export class PackedPairs implements Pairs {
   readonly region: Region;
+  /** The name that `get` last looked for, and where it was, since a write often reads the old value first. */
+  private lastName: Slice | undefined = undefined;
+  private lastAt = NOT_FOUND;
 
   constructor(region: Region) {
     this.region = region;
@@ -34,13 +37,14 @@ export class PackedPairs implements Pairs {
 
   get(name: Slice): Slice | undefined {
     const { bytes } = this.region;
-    const at = this.find(name);
+    const at = (this.lastAt = this.find(name));
+    this.lastName = name;
     return at === NOT_FOUND ? undefined : readValue(bytes, elementEnd(bytes, at));
   }
 
   set(name: Slice, value: Slice): boolean {
     const { region } = this;
-    const at = this.find(name);
+    const at = this.findToChange(name);
     if (at === NOT_FOUND) {
       this.insertAt(region.end, name, value);
       return true;
@@ -79,7 +83,13 @@ export class PackedPairs implements Pairs {
     return this.region.start + COUNT_SIZE;
   }
 
-  find(name: Slice): number {
+  findToChange(name: Slice): number {
+    const at = name === this.lastName ? this.lastAt : this.find(name);
+    this.lastName = undefined;
+    return at;
+  }
+
+  private find(name: Slice): number {
     const { bytes, end } = this.region;
     const { length } = name;
     // An empty name ends with its length.
@@ -101,12 +111,14 @@ export class PackedPairs implements Pairs {
 
   insertAt(at: number, name: Slice, value: Slice): void {
     const { region } = this;
+    this.lastName = undefined;
     const gap = region.splice(at, 0, elementSize(name.length) + elementSize(value.length));
     writeElement(value, region.bytes, writeElement(name, region.bytes, gap));
     writeCount(region, this.size + 1);
   }
 
   removeAt(at: number, count: number): void {
+    this.lastName = undefined;
     this.region.splice(at, this.skip(at, count) - at, 0);
     writeCount(this.region, this.size - count);
   }

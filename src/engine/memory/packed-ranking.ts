@@ -38,7 +38,7 @@ export class PackedRanking implements Ranking {
 
   set(member: Slice, score: number): void {
     const { pairs } = this;
-    const old = pairs.find(member);
+    const old = pairs.findToChange(member);
     this.countBefore(score, member, false);
     let at = this.stoppedAt;
     if (old === NOT_FOUND) return pairs.insertAt(at, member, packScore(score));
