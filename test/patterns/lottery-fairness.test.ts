@@ -39,21 +39,24 @@ function seedRandomness() {
 beforeEach(() => () => void vi.resetAllMocks());
 
 describeBackends((bed) => {
-  it('draws every three of five entrants, in every order, equally often', async () => {
+  it.each([0, 3, 5])('draws every order of three in five equally often, with %i stored', async (stored) => {
     const { store } = await bed.site({ timeout: '1m' });
     const raffle = store.raffle('r');
     await raffle.size();
     seedRandomness();
+    const entrants = ['a', 'b', 'c', 'd', 'e'];
     const draws = named('d', 900).map((id) =>
       Promise.all([
         raffle.clear(),
-        raffle.enter(['a', 'b', 'c', 'd', 'e']),
+        // Counting keeps the first entries from travelling with the draws.
+        stored > 0 && Promise.all([raffle.enter(entrants.slice(0, stored)), raffle.size()]),
+        raffle.enter(entrants),
         raffle.draw(id, 2),
         raffle.draw('next', 1),
       ]),
     );
     const orders = (await Promise.all(draws)).map(
-      ([, , one, other]) => one.winners.join('') + other.winners[0],
+      ([, , , one, other]) => one.winners.join('') + other.winners[0],
     );
     const { kinds, sum } = chiSquared(orders, () => 1 / 60);
     expect(kinds).toBe(60);

@@ -8,7 +8,8 @@ import { play, randomWords } from './raffle-scripts.ts';
 
 export const IDS_AT_ONCE = 500;
 export const MOST_WINNERS = 10_000;
-const DRAWS_AT_ONCE = 128;
+/** Of each kind. A busy raffle then has two parties, and the server plays one while the other's callers go on. */
+const CALLS_AT_ONCE = 128;
 /** A party has the deadline of its first call, so one that has had to wait takes no more. */
 const OPEN_MS = 20;
 const NEW = 0x31;
@@ -35,6 +36,7 @@ export class Party {
   readonly #drawIds = new Set<string>();
   /** For each draw: its count, and how many entrants come before it. */
   readonly #plan: number[] = [];
+  #entries = 0;
   #winners = 0;
   readonly #closesAtMs = performance.now() + OPEN_MS;
   #steps: string | undefined;
@@ -43,8 +45,9 @@ export class Party {
   /** Enters 1 to `IDS_AT_ONCE` ids, and resolves to how many were new. */
   static enter(ledger: Ledger, rememberMs: number, ids: readonly string[]): Promise<number> {
     const open = Party.#open(ledger, rememberMs);
-    const fits = open && open.#entrants.size + ids.length <= IDS_AT_ONCE;
+    const fits = open && open.#entries < CALLS_AT_ONCE && open.#entrants.size + ids.length <= IDS_AT_ONCE;
     const party = fits ? open : new Party(ledger, rememberMs);
+    party.#entries++;
     const start = party.#entrants.size;
     for (const id of ids) party.#entrants.add(id);
     const end = party.#entrants.size;
@@ -65,7 +68,7 @@ export class Party {
     const open = Party.#open(ledger, rememberMs);
     const fits =
       open &&
-      open.#drawIds.size < DRAWS_AT_ONCE &&
+      open.#drawIds.size < CALLS_AT_ONCE &&
       open.#winners + count <= MOST_WINNERS &&
       !open.#drawIds.has(id);
     const party = fits ? open : new Party(ledger, rememberMs);

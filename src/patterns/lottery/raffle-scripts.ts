@@ -20,46 +20,55 @@ export function randomWords(winners: number): Buffer {
 
 /**
  * It shuffles places, so that the entrants can be read in one go. Until then a stored entrant is the index of its
- * field in `unread`. `moved` has who is now at each place that changed, `read_as` the index under which a place was
- * read, and `chosen` who has been taken.
+ * field in `unread`. The pool is the first `kept` stored places, and then the first `added` of `newcomers`. `moved` has
+ * who is now in each field that changed, and `chosen` who has been taken.
  */
 const SHUFFLE = /* lua */ `
-  local moved, unread, read_as, chosen, unread_count, taken, at, loaded = {}, {}, {}, {}, 0, 0, 1, nil
+  local kept, added, unread_count, taken, at, loaded = 0, 0, 0, 0, 1, nil
+  local newcomers, moved, unread, chosen = {}, {}, {}, {}
 
-  -- Gives how many are left. A random word from the top of the range, which would favour low places, is passed over.
-  local function take(count, size)
-    local left = count < size and size - count or 0
-    for last = size, left + 1, -1 do
-      local word
+  local function stored_at(field)
+    unread_count = unread_count + 1
+    unread[unread_count] = field
+    return unread_count
+  end
+
+  -- A random word from the top of the range, which would favour low places, is passed over.
+  local function take(count)
+    local size, decode = kept + added, struct.unpack
+    for last = size, count < size and size - count + 1 or 1, -1 do
+      local word, filler
       repeat
-        word, at = struct.unpack('<I${WORD_BYTES}', random, at)
+        word, at = decode('<I${WORD_BYTES}', random, at)
       until word < 2 ^ ${WORD_BYTES * 8} - 2 ^ ${WORD_BYTES * 8} % last
-      local place, filler = word % last + 1, moved[last]
-      if not filler then
-        filler = unread_count + 1
-        unread[filler], unread_count = format('p%d', last), filler
+      if added > 0 then
+        filler, added = newcomers[added], added - 1
+      else
+        local field = format('p%d', last)
+        filler, kept = moved[field] or stored_at(field), kept - 1
+        moved[field] = nil
       end
-      local winner = place == last and filler or moved[place]
-      if not winner then
-        winner = unread_count + 1
-        unread[winner], read_as[place], unread_count = format('p%d', place), winner, winner
-      end
+      local place = word % last + 1
       taken = taken + 1
-      chosen[taken], moved[place] = winner, filler
-      moved[last] = nil
+      if place == last then chosen[taken] = filler
+      elseif place > kept then chosen[taken], newcomers[place - kept] = newcomers[place - kept], filler
+      else
+        local field = format('p%d', place)
+        chosen[taken], moved[field] = moved[field] or stored_at(field), filler
+      end
     end
-    return left
+  end
+
+  local function load_chosen()
+    loaded = in_parts('HMGET', book, unread) or unread
+    for index = 1, taken do chosen[index] = loaded[chosen[index]] or chosen[index] end
   end
 
   local function pack_chosen(head, from, to)
-    if from == to then
-      local winner = loaded[chosen[from]] or chosen[from]
-      return head .. label(winner) .. winner
-    end
+    if from == to then return head .. label(chosen[from]) .. chosen[from] end
     local parts = {head}
     for index = from, to do
-      local winner = loaded[chosen[index]] or chosen[index]
-      parts[2 * (index - from) + 2], parts[2 * (index - from) + 3] = label(winner), winner
+      parts[2 * (index - from) + 2], parts[2 * (index - from) + 3] = label(chosen[index]), chosen[index]
     end
     return table.concat(parts)
   end`;
@@ -71,8 +80,9 @@ export const sample = library.script({
   repeatable: true,
   lua: /* lua */ `
     ${SHUFFLE}
-    take(count, (call('HGET', book, '#size') or 0) + 0)
-    loaded = in_parts('HMGET', book, unread)
+    kept = (call('HGET', book, '#size') or 0) + 0
+    take(count)
+    load_chosen()
     return pack_chosen('', 1, taken)`,
 });
 
@@ -86,6 +96,8 @@ export const play = library.script({
   args: { steps: 'string', random: 'bytes', rememberMs: 'number' },
   repeatable: true,
   confirmed: true,
+  // A call adds at least four characters, so a party that takes no more fills its batch.
+  weigh: ({ steps }) => steps.length / 4,
   lua: /* lua */ `
     ${SHUFFLE}
     local entrants, ids, plan = unpack(cjson.decode(steps))
@@ -94,24 +106,22 @@ export const play = library.script({
     for index = 1, #ids do fields[first_draw + index] = 'r' .. ids[index] end
     local found = call('HMGET', book, unpack(fields))
     local stored_size = (found[1] or 0) + 0
-    local size, answers, words, length, ends, entered = stored_size, {}, {}, 0, {[0] = 0}, 0
+    local answers, words, length, ends, entered = {}, {}, 0, {[0] = 0}, 0
+    kept = stored_size
     for draw = 1, #ids + 1 do
       local before = plan[2 * draw] or #entrants
       for index = entered + 1, before do
         answers[index] = found[3 + index] and '0' or '1'
         if not found[3 + index] then
-          size = size + 1
-          words[length + 1], words[length + 2], length = fields[3 + index], '', length + 2
-          -- After the last draw, a place is final.
-          if ids[draw] then moved[size] = entrants[index]
-          else words[length + 1], words[length + 2], length = format('p%d', size), entrants[index], length + 2 end
+          added = added + 1
+          newcomers[added], words[length + 1], words[length + 2], length = entrants[index], fields[3 + index], '', length + 2
         end
       end
-      if ids[draw] and not found[first_draw + draw] then size = take(plan[2 * draw - 1], size) end
+      if ids[draw] and not found[first_draw + draw] then take(plan[2 * draw - 1]) end
       entered, ends[draw] = before, taken
     end
 
-    loaded = in_parts('HMGET', book, unread) or {}
+    load_chosen()
     local replies, new_ids, head, head_count = {table.concat(answers)}, {}, nil, nil
     for draw = 1, #ids do
       local result, count = found[first_draw + draw], plan[2 * draw - 1]
@@ -123,10 +133,13 @@ export const play = library.script({
       replies[draw + 1] = result
     end
     if length == 0 then return replies end
-    for place, entrant in pairs(moved) do
-      local field = unread[read_as[place]] or format('p%d', place)
+    for field, entrant in pairs(moved) do
       words[length + 1], words[length + 2], length = field, loaded[entrant] or entrant, length + 2
     end
+    for index = 1, added do
+      words[length + 1], words[length + 2], length = format('p%d', kept + index), newcomers[index], length + 2
+    end
+    local size = kept + added
     words[length + 1], words[length + 2] = '#size', format('%d', size)
     record(book, words, new_ids, found[2], found[3], rememberMs)
     local emptied = {}
