@@ -1,7 +1,8 @@
 import { uniqueToken } from '../token.ts';
 import type { Replica } from './replica.ts';
 
-const MOST_CHANGES = 256;
+/** Busy writers then make two parties, and the server works on one while the other's callers go on. */
+const MOST_CHANGES = 128;
 const FULL_CHARACTERS = 256 * 1024;
 /** A party has the deadline of its first change, so one that has had to wait takes no more. */
 const OPEN_MS = 20;

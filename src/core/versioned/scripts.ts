@@ -83,6 +83,8 @@ export const write = library.script({
   keys: ['state', 'history', 'removed', 'writes'],
   args: { changes: 'string', removes: 'number', token: 'string', expected: 'number', seen: 'number' },
   shared: { channel: 'string', rememberMs: 'number', isSpoilt: 'number' },
+  // A change adds more than 16 characters, so a party that takes no more fills its batch.
+  weigh: ({ changes }) => changes.length / 16,
   repeatable: true,
   lua: /* lua */ `
     local repeated = call('ZSCORE', writes, token)

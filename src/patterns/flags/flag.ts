@@ -51,7 +51,7 @@ function readList(path: string, list: unknown = []): unknown[] {
 }
 
 const readIds = (path: string, ids: unknown): string[] =>
-  Array.from(readList(path, ids), (id, index) => idText(`${path}[${index}]`, id));
+  ids === undefined ? [] : Array.from(readList(path, ids), (id, index) => idText(`${path}[${index}]`, id));
 
 function readBuckets(path: string, percent: unknown): number {
   const buckets = typeof percent === 'number' ? Math.round(percent * 100) : NaN;
