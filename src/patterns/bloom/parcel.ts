@@ -8,6 +8,8 @@ import { encodeItems } from './blocks.ts';
 import type { FilterKeys } from './scripts.ts';
 
 export const PARCEL_ITEMS = 512;
+/** Several small parcels can overlap, so that the server works on one while this process makes the next. */
+const MOST_JOINED = 128;
 /** A parcel has the deadline of its first item, so one that has had to wait takes no more. */
 const OPEN_MS = 20;
 
@@ -41,8 +43,7 @@ export class Parcel implements FilterKeys {
   /** Gives the place of the first of them, or -1 if they must go in another parcel. */
   join(hashes: readonly Hash64[]): number {
     const place = this.#hashes.length;
-    if (this.#items || place + hashes.length > PARCEL_ITEMS || performance.now() > this.#closesAtMs)
-      return -1;
+    if (this.#items || place + hashes.length > MOST_JOINED || performance.now() > this.#closesAtMs) return -1;
     for (const hash of hashes) this.#hashes.push(hash);
     return place;
   }

@@ -23,13 +23,14 @@ export const REFUSAL = { lost: -1, otherWindow: -2, cleared: -3, unfilled: -4 } 
 export const ANSWER = { no: 48, yes: 49, full: 50 } as const;
 
 const KEYS = ['head', 'first', 'second'] as const;
-const ASKING = { keys: KEYS, shared: { shape: 'bytes' }, args: { items: 'bytes' } } as const;
-const LOOKING = {
-  ...ASKING,
-  readOnly: true,
+const SHAPED = { keys: KEYS, shared: { shape: 'bytes' } } as const;
+const ASKING = {
+  ...SHAPED,
+  args: { items: 'bytes' },
   weigh: ({ items }: { items: Uint8Array | string }) => items.length / ITEM_BYTES,
 } as const;
-const MARKING = { ...ASKING, args: { mark: 'number' } } as const;
+const LOOKING = { ...ASKING, readOnly: true } as const;
+const MARKING = { ...SHAPED, args: { mark: 'number' } } as const;
 const LOAD = /* lua */ `local filter = load(head, first, second, shape)`;
 const REFUSE_OTHER_WINDOW = /* lua */ `if filter.window ~= decode('<I6', shape) then return ${REFUSAL.otherWindow} end`;
 const REFUSE_DAMAGED = /* lua */ `if filter.status == DAMAGED then return ${REFUSAL.lost} end`;
@@ -142,15 +143,14 @@ function defineScripts(irreplaceable: boolean): FilterScripts {
     }),
 
     info: library.script({
-      keys: KEYS,
-      shared: ASKING.shared,
+      ...SHAPED,
       readOnly: true,
       lua: /* lua */ `
         ${LOAD}
         return {filter.shape, filter.status, filter.count, filter.old_count, #filter.layers, #filter.old_layers}`,
     }),
 
-    clear: library.script({ keys: KEYS, shared: ASKING.shared, lua: `call('UNLINK', head, first, second)` }),
+    clear: library.script({ ...SHAPED, lua: `call('UNLINK', head, first, second)` }),
   };
 }
 
