@@ -85,7 +85,7 @@ const CHECK_BUCKET = /* lua */ `
   if not is_current(shard, head, bucket) then return turn_back(shard) end`;
 const FIND_FIELD = /* lua */ `local field = #key > shard.longest and digest_of(shard, key) or key`;
 
-// A pair is only ever in its own bucket, so one that is found needs no look at the head.
+// A pair is only ever in its own bucket, so one that is found needs no look at the shard's layout.
 export const get = library.script({
   keys: KEYS,
   args: { key: 'string' },
@@ -93,11 +93,12 @@ export const get = library.script({
   lua: /* lua */ `
     local value = call('HGET', bucket, key)
     local known = shards[head]
-    if value and value ~= STUB and not (known and known.is_stopped) then return value end
+    if value and not (known and known.is_stopped) then
+      return value ~= STUB and value or call('HGET', head, 'v' .. key)
+    end
     ${CHECK_BUCKET}
     ${FIND_FIELD}
-    if field ~= key then value = call('HGET', bucket, field) end
-    return value == STUB and call('HGET', head, 'v' .. field)`,
+    return field ~= key and call('HGET', bucket, field) == STUB and call('HGET', head, 'v' .. field)`,
 });
 
 export const set = library.script({
