@@ -35,7 +35,7 @@ const BLOCKED: Reader<unknown, BlockResult> = {
 const IS_ONE: Reader<unknown, boolean> = { reply: (code) => code === 1 };
 /** Only the score 0 starts with that digit. */
 const IS_LISTED: Reader<unknown, boolean> = {
-  reply: (score) => score !== null && (score as Buffer)[0] !== 48,
+  reply: (reply) => (typeof reply === 'number' ? reply === 1 : reply !== null && (reply as Buffer)[0] !== 48),
 };
 const COUNTS: Reader<unknown, Counts> = {
   reply: (pair) => ({ following: (pair as number[])[0], followers: (pair as number[])[1] }),
@@ -119,7 +119,7 @@ export class Graph {
   follows(user: Id, other: Id): Promise<boolean> {
     try {
       const link = this.#link;
-      return link.run(scripts.scoreIn, { list: link.outOf(userId(user)), id: userId(other) }, IS_LISTED);
+      return link.run(scripts.isListed, { list: link.outOf(userId(user)), id: userId(other) }, IS_LISTED);
     } catch (error) {
       return Promise.reject(error);
     }
@@ -128,7 +128,11 @@ export class Graph {
   /** Whether `user` blocks `other`. */
   async blocks(user: Id, other: Id): Promise<boolean> {
     const link = this.#link;
-    return await link.run(scripts.scoreIn, { list: link.barsOf(userId(user)), id: userId(other) }, IS_LISTED);
+    return await link.run(
+      scripts.isListed,
+      { list: link.barsOf(userId(user)), id: userId(other) },
+      IS_LISTED,
+    );
   }
 
   /** The lengths of the user's two lists. */
