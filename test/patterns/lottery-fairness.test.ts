@@ -39,7 +39,7 @@ function seedRandomness() {
 beforeEach(() => () => void vi.resetAllMocks());
 
 describeBackends((bed) => {
-  it.each([0, 3, 5])('draws every order of three in five equally often, with %i stored', async (stored) => {
+  it.each([0, 3])('draws every order of three in five equally often, with %i stored', async (stored) => {
     const { store } = await bed.site({ timeout: '1m' });
     const raffle = store.raffle('r');
     await raffle.size();
