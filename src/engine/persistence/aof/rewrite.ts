@@ -11,6 +11,8 @@ import type { AppendLog } from './append-log.ts';
 import { Increment } from './increment.ts';
 import type { Part } from './manifest.ts';
 
+const MOST_UNWRITTEN_BYTES = 256 * 1024;
+
 export interface Rewrite {
   readonly engine: Engine;
   readonly folder: Folder;
@@ -20,6 +22,22 @@ export interface Rewrite {
 
 function* removeParts(folder: Folder, parts: readonly Part[]): Work {
   for (const part of parts) yield folder.disk.remove(folder.pathOf(part));
+}
+
+/**
+ * Writes go on while a rewrite waits for an fsync. Were they left to gather, they would take memory without
+ * bound, and then one long write. Returns a function that stops this.
+ */
+function keepWriting(increment: Increment, { journal }: Engine): () => void {
+  const stop = journal.follow(() => {
+    try {
+      if (increment.unwrittenBytes > MOST_UNWRITTEN_BYTES) increment.write();
+    } catch {
+      // The rewrite's own next write goes on from the same byte, and fails it if the fault lasts.
+      stop();
+    }
+  });
+  return stop;
 }
 
 /** Returns the size of the new base. */
@@ -32,6 +50,7 @@ export function* rewriteAof(job: Job, { engine, folder, log, lineage }: Rewrite)
     0,
     folder.distrust,
   );
+  const stopWriting = keepWriting(increment, engine);
   let baseBytes: number;
   try {
     job.begin(lineage, true);
@@ -39,12 +58,14 @@ export function* rewriteAof(job: Job, { engine, folder, log, lineage }: Rewrite)
     yield* folder.draftManifest(parts);
     job.check();
     increment.write();
+    stopWriting();
     log.join(increment);
     yield increment.sync();
     job.check();
     if (increment.failure) throw increment.failure;
     folder.publishManifest();
   } catch (error) {
+    stopWriting();
     job.dropSnapshot();
     log.leave(increment);
     void increment.close();
