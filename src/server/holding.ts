@@ -32,6 +32,7 @@ export class Holding {
 
   flushWhenKept(sender: Sender): void {
     const { persistence } = this;
+    if (persistence.receipts.answered.size > 0) persistence.receipts.answered.delete(sender.client.id);
     if (persistence.receipts.isHolding) persistence.flush();
     // What a replica's outlet gives has already waited for the fsync.
     if (persistence.receipts.isHolding && sender.client.kind !== 'slave') void this.hold(sender);
@@ -58,6 +59,7 @@ export class Holding {
       socket.destroy();
     }
     if (hasPaused) socket.resume();
+    receipts.answered.add(sender.client.id);
     sender.flush();
   }
 }

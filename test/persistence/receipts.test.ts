@@ -1,8 +1,9 @@
 /** What may leave the engine, and when, on a disk that is slow, full or failing. */
 import { once } from 'node:events';
 import { createServer, type AddressInfo } from 'node:net';
+import { performance } from 'node:perf_hooks';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import type { Directives } from '../../src/engine/config/statements.ts';
 import { Log } from '../../src/server/log.ts';
 import { Reception } from '../../src/server/reception.ts';
@@ -168,6 +169,52 @@ describe('writing', () => {
   });
 });
 
+describe('under always, after an fsync has answered one socket while another wrote', () => {
+  async function split() {
+    let nowMs = 0;
+    const spy = vi.spyOn(performance, 'now').mockImplementation(() => nowMs);
+    const store = await start({ appendfsync: 'always' });
+    onTestFinished(() => spy.mockRestore());
+    const { connect, stall, steps, log } = store;
+    const [early, late] = [await connect(), await connect()];
+    const round = async () => {
+      steps.length = 0;
+      const release = stall();
+      const first = early.value('SET', 'a', 1);
+      await expect.poll(() => steps).toContain('fsync');
+      const { position } = log;
+      const second = late.value('INCR', 'b');
+      await expect.poll(() => log.position).toBeGreaterThan(position);
+      nowMs++;
+      steps.length = 0;
+      release();
+      await first;
+      return { second };
+    };
+    const { second } = await round();
+    expect(await Promise.race([second, sleep(20, 'held')])).toBe('held');
+    return { ...store, early, second, round, passTime: () => (nowMs += 2) };
+  }
+
+  it('the next waits for the first to come back, and serves both', async () => {
+    const { early, second, steps, disk } = await split();
+    await Promise.all([early.value('SET', 'a', 2), second]);
+    expect(steps).toEqual(['fsynced', 'write', 'fsync', 'fsynced']);
+    expect(await readFrom(disk.after('power cut'), 'MGET', 'a', 'b')).toEqual(['2', '1']);
+  });
+
+  it('the next begins without one that stays away, and the one after does not wait', async () => {
+    const { second, passTime, round, disk } = await split();
+    passTime();
+    await second;
+    expect(await readFrom(disk.after('power cut'), 'GET', 'b')).toBe('1');
+    await (
+      await round()
+    ).second;
+    expect(await readFrom(disk.after('power cut'), 'GET', 'b')).toBe('2');
+  });
+});
+
 describe.each(['everysec', 'always'])('under %s', (appendfsync) => {
   it('a full disk keeps the write that met it, refuses later ones, serves reads and recovers', async () => {
     const { call, disk, info, logged, idle } = await start({ appendfsync });
@@ -296,6 +343,28 @@ describe('snapshots', () => {
     expect(
       await withDurable(disk.after('kill'), { appenddirname: 'none' }, (store) => store.call('GET', 'k')),
     ).toBe('before');
+  });
+
+  it.each([
+    ['takes them', 0],
+    ['refuses one', 1],
+  ])('write what comes while a rewrite waits for the disk, if that %s', async (_, faults) => {
+    const { call, disk, idle, info, stall, steps } = await start();
+    const draft = '/data/appendonlydir/appendonly.aof.2.incr.aof';
+    const release = stall();
+    await call('BGREWRITEAOF');
+    await expect.poll(() => steps).toContain('fsync');
+    let faultsLeft = faults;
+    disk.beforeStep = (step, path) => {
+      if (step === 'write' && path === draft && faultsLeft-- > 0) throw systemError('EIO');
+    };
+    for (let id = 0; id < 10; id++) await call('APPEND', 'k', 'v'.repeat(100_000));
+    expect(disk.stat(draft)!.size > 700_000).toBe(faults === 0);
+    expect(await readFrom(disk.after('kill'), 'STRLEN', 'k')).toBe(1_000_000);
+    release();
+    await idle();
+    expect(info()).toMatchObject({ aof_rewrites: 2, aof_last_bgrewrite_status: 'ok' });
+    expect(await readFrom(disk.after('power cut'), 'STRLEN', 'k')).toBe(1_000_000);
   });
 
   it('keep the AOF small once it has grown', async () => {

@@ -20,6 +20,8 @@ export class Receipts {
   isHolding = false;
   /** Called when what was being held must never leave. */
   onFailure: (() => void) | undefined = undefined;
+  /** The ids of the connections that were held until the last fsync, and have had no output since. */
+  readonly answered = new Set<number>();
   private open: Batch | undefined = undefined;
   /** Those that wait for the fsync that is under way. */
   private sealed: Batch | undefined = undefined;

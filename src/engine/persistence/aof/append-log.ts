@@ -38,7 +38,7 @@ export class AppendLog {
   private readonly reserve: Reserve;
   private readonly onChange: () => void;
   private readonly timing = new FlushTiming(() => this.flush());
-  private readonly lull = new Lull(() => this.flush());
+  private readonly lull: Lull;
   private stopFollowing: (() => void) | undefined = undefined;
   private syncing: Promise<void> | undefined = undefined;
   private wantsSync = false;
@@ -49,6 +49,7 @@ export class AppendLog {
     this.engine = engine;
     this.folder = folder;
     this.receipts = engine.persistence.receipts;
+    this.lull = new Lull(this.receipts.answered, () => this.flush());
     this.reserve = new Reserve(folder.disk, folder.reservePath);
     this.onChange = onChange;
   }
@@ -210,7 +211,9 @@ export class AppendLog {
     const { position, current, next } = this;
     this.wantsSync = false;
     this.receipts.seal();
+    this.lull.noteSyncBegan();
     const outcomes = await Promise.allSettled([current!.sync().soon(), next?.sync().soon()]);
+    this.lull.noteSyncEnded();
     this.syncing = undefined;
     const failure = this.current?.failure ?? this.next?.failure;
     if (failure) return this.failSync(failure);
