@@ -155,6 +155,7 @@ export class Library {
   /**
    * A read that needs no Lua: `command` takes a key and any number of `args`, and answers each with one element.
    * It keeps its order among the scripts, and a batch that holds only such reads of one key is sent as that command.
+   * Any other batch runs `lua`, if there is a cheaper way to do one call. The reader then meets both kinds of reply.
    *
    * @example
    * const scoreOf = library.read({ command: 'ZMSCORE', key: 'board', args: { player: 'string' } });
@@ -163,9 +164,10 @@ export class Library {
     command: string;
     key: Key;
     args: Args;
+    lua?: string;
   }): Script<InputOf<Key, Args, NoArguments>> {
     const { command, key, args } = definition;
-    const lua = `return call('${command}', ${[key, ...Object.keys(args)].join(', ')})[1]`;
+    const lua = definition.lua ?? `return call('${command}', ${[key, ...Object.keys(args)].join(', ')})[1]`;
     return { ...this.script({ keys: [key], args, readOnly: true, lua }), command };
   }
 

@@ -84,15 +84,12 @@ export const unblock = library.script({
 });
 
 /** The plain command gives a score. The script gives 1 or 0, since a list and a text for each call cost it far more. */
-export const isListed = {
-  ...library.script({
-    keys: ['list'],
-    args: { id: 'string' },
-    readOnly: true,
-    lua: `return (call('ZSCORE', list, id) or '0') ~= '0' and 1 or 0`,
-  }),
+export const isListed = library.read({
   command: 'ZMSCORE',
-};
+  key: 'list',
+  args: { id: 'string' },
+  lua: `return (call('ZSCORE', list, id) or '0') ~= '0' and 1 or 0`,
+});
 
 export const counts = library.script({
   keys: ['outA', 'inA'],
