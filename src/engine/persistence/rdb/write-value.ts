@@ -4,7 +4,6 @@ import { Slice } from '../../../bytes/slice.ts';
 import type { Entry } from '../../keyspace/entry.ts';
 import type { Value } from '../../keyspace/value.ts';
 import { elementEnd, elementStart, prefixSize } from '../../memory/element.ts';
-import type { Pairs, PairVisitor } from '../../memory/pairs.ts';
 import { COUNT_SIZE } from '../../memory/region.ts';
 import { HashValue } from '../../types/hash.ts';
 import { ListValue } from '../../types/list.ts';
@@ -18,8 +17,6 @@ import { SHORTEST_DISPUTED_STRING } from './listpack.ts';
 import type { RdbOutput } from './output.ts';
 import { staging } from './staging.ts';
 import { writeStream } from './write-stream.ts';
-
-const BATCH_PAIRS = 256;
 
 const listpack = new ListpackWriter();
 
@@ -70,12 +67,6 @@ function listpackOf(entry: Entry, isList: boolean): Slice {
   return listpack.end();
 }
 
-/** A scan fetches the records of a batch from memory together. */
-function forEachFetched(pairs: Pick<Pairs, 'scan'>, visit: PairVisitor): void {
-  for (let cursor = pairs.scan(0, BATCH_PAIRS, visit); cursor !== 0;)
-    cursor = pairs.scan(cursor, BATCH_PAIRS, visit);
-}
-
 function writeList(out: RdbOutput, list: ListValue): number {
   const { items, size } = list;
   if (!isPackedAs(list, 'listpack')) {
@@ -93,7 +84,7 @@ function writeList(out: RdbOutput, list: ListValue): number {
 function writeSet(out: RdbOutput, set: SetValue): number {
   if (!isPackedAs(set, 'intset')) {
     out.count(set.size);
-    forEachFetched(set.members, (member) => out.string(member));
+    set.members.forEach((member) => out.string(member));
     return Type.set;
   }
   const values: Int64[] = [];
@@ -128,7 +119,7 @@ function writeHash(out: RdbOutput, hash: HashValue): number {
     return Type.hashListpack;
   }
   out.count(hash.size);
-  forEachFetched(hash.fields, (field, value) => {
+  hash.fields.forEach((field, value) => {
     out.string(field);
     out.string(value);
   });
