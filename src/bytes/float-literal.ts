@@ -13,55 +13,79 @@ export interface BinaryFloat {
 
 const DECIMAL = /^([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:e([+-]?\d+))?$/i;
 const HEXADECIMAL = /^([+-]?)0x(?=\.?[\da-f])([\da-f]*)(?:\.([\da-f]*))?(?:p([+-]?\d+))?$/i;
-const INFINITE = /^([+-]?)inf(?:inity)?$/i;
+const INFINITE = /^[+-]?inf(?:inity)?$/i;
 const LONGEST_LITERAL = 5 * 1024 - 1;
 /** Past the range of any format here, whatever the digits, so a huge exponent costs no more than this one. */
 const EXPONENT_BOUND = { decimal: 12_000, binary: 40_000 };
+const TENS = Array.from({ length: 32 }, (_, exponent) => 10n ** BigInt(exponent));
+const SHIFTS = Array.from({ length: 256 }, (_, bits) => BigInt(bits));
+const doubleBits = new DataView(new ArrayBuffer(8));
 
 /** The exact value, or an infinity as a number. */
 export function parseLiteral(text: string): Fraction | number | undefined {
   if (text.length > LONGEST_LITERAL) return undefined;
-  const infinite = INFINITE.exec(text);
-  if (infinite) return infinite[1] === '-' ? -Infinity : Infinity;
-  const hexadecimal = HEXADECIMAL.exec(text);
-  const match = hexadecimal ?? DECIMAL.exec(text);
-  if (!match) return undefined;
+  const decimal = DECIMAL.exec(text);
+  const match = decimal ?? HEXADECIMAL.exec(text);
+  if (!match) return INFINITE.test(text) ? (text[0] === '-' ? -Infinity : Infinity) : undefined;
 
   const [, sign, whole, fraction = '', written = '0'] = match;
-  const bound = hexadecimal ? EXPONENT_BOUND.binary : EXPONENT_BOUND.decimal;
-  const exponent =
-    Math.max(-bound, Math.min(bound, Number(written))) - fraction.length * (hexadecimal ? 4 : 1);
-  const digits = BigInt(`${hexadecimal ? '0x' : ''}${whole}${fraction}`) * (sign === '-' ? -1n : 1n);
-  const scale = (hexadecimal ? 2n : 10n) ** BigInt(Math.abs(exponent));
+  const bound = decimal ? EXPONENT_BOUND.decimal : EXPONENT_BOUND.binary;
+  const exponent = Math.max(-bound, Math.min(bound, Number(written))) - fraction.length * (decimal ? 1 : 4);
+  const magnitude = BigInt(`${decimal ? '' : '0x'}${whole}${fraction}`);
+  const digits = sign === '-' ? -magnitude : magnitude;
+  const places = Math.abs(exponent);
+  const scale = decimal ? (TENS[places] ?? 10n ** BigInt(places)) : shifted(1n, places);
   return exponent < 0
     ? { numerator: digits, denominator: scale }
     : { numerator: digits * scale, denominator: 1n };
 }
 
+/** `value × 2^bits`, rounded down. */
+export function shifted(value: bigint, bits: number): bigint {
+  const places = SHIFTS[Math.abs(bits)] ?? BigInt(Math.abs(bits));
+  return bits < 0 ? value >> places : value << places;
+}
+
 export function bitLength(value: bigint): number {
-  const hex = (value < 0n ? -value : value).toString(16);
-  return (hex.length - 1) * 4 + 32 - Math.clz32(parseInt(hex[0], 16));
+  const size = Math.abs(Number(value));
+  if (size < 2 ** 32) return 32 - Math.clz32(size);
+  if (size === Infinity) return 960 + bitLength(value / shifted(1n, 960));
+  doubleBits.setFloat64(0, size);
+  const length = (doubleBits.getUint32(0) >>> 20) - 1022;
+  const isPowerOfTwo = doubleBits.getUint32(0) << 12 === 0 && doubleBits.getUint32(4) === 0;
+  // It may have been rounded up to that.
+  return isPowerOfTwo && value / shifted(1n, length - 1) === 0n ? length - 1 : length;
 }
 
 /** To the nearest integer, ties to even. */
-export function roundToInteger({ numerator, denominator }: Fraction): bigint {
-  if (numerator < 0n) return -roundToInteger({ numerator: -numerator, denominator });
-  const quotient = numerator / denominator;
-  const twiceRest = (numerator - quotient * denominator) * 2n;
-  return twiceRest > denominator || (twiceRest === denominator && quotient & 1n) ? quotient + 1n : quotient;
-}
-
-export function timesPowerOfTwo({ numerator, denominator }: Fraction, exponent: number): Fraction {
-  return exponent < 0
-    ? { numerator, denominator: denominator << BigInt(-exponent) }
-    : { numerator: numerator << BigInt(exponent), denominator };
+export function roundToInteger(significand: bigint, exponent: number): bigint {
+  if (exponent >= 0) return shifted(significand, exponent);
+  const halves = shifted(significand, exponent + 1);
+  const lower = halves >> 1n;
+  if ((halves & 1n) === 0n) return lower;
+  const isTie = shifted(halves, -exponent - 1) === significand;
+  return isTie && (lower & 1n) === 0n ? lower : lower + 1n;
 }
 
 /** The nearest value with a significand of `precision` bits and an exponent of at least `lowestExponent`. */
-export function roundToBits(value: Fraction, precision: number, lowestExponent: number): BinaryFloat {
-  let exponent = bitLength(value.numerator) - bitLength(value.denominator) - precision;
-  const trial = timesPowerOfTwo(value, -exponent);
-  if (bitLength(trial.numerator / trial.denominator) > precision) exponent++;
-  exponent = Math.max(exponent, lowestExponent);
-  return { significand: roundToInteger(timesPowerOfTwo(value, -exponent)), exponent };
+export function narrowed(value: BinaryFloat, precision: number, lowestExponent: number): BinaryFloat {
+  const { significand, exponent } = value;
+  const excess = Math.max(bitLength(significand) - precision, lowestExponent - exponent);
+  return excess <= 0
+    ? value
+    : { significand: roundToInteger(significand, -excess), exponent: exponent + excess };
+}
+
+/** The same for a fraction. */
+export function roundToBits(
+  { numerator, denominator }: Fraction,
+  precision: number,
+  lowestExponent: number,
+): BinaryFloat {
+  const bits = Math.max(0, precision + 2 + bitLength(denominator) - bitLength(numerator));
+  const scaled = shifted(numerator, bits);
+  // One more bit stands for the remainder, so that what is just past a tie is not taken for one.
+  const rest = scaled % denominator === 0n ? 0n : numerator < 0n ? -1n : 1n;
+  const significand = ((scaled / denominator) << 1n) + rest;
+  return narrowed({ significand, exponent: -bits - 1 }, precision, lowestExponent);
 }

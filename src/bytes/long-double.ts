@@ -4,12 +4,12 @@
  */
 import {
   bitLength,
+  narrowed,
   parseLiteral,
   roundToBits,
   roundToInteger,
-  timesPowerOfTwo,
+  shifted,
   type BinaryFloat,
-  type Fraction,
 } from './float-literal.ts';
 import { parseInt64 } from './integer.ts';
 import type { Slice } from './slice.ts';
@@ -23,15 +23,18 @@ const OVERFLOW_EXPONENT = 16384;
 const PRINTED_DECIMALS = 17;
 const PRINT_SCALE = 10n ** BigInt(PRINTED_DECIMALS);
 
-function nearest(value: Fraction): BinaryFloat | undefined {
-  const rounded = roundToBits(value, PRECISION, LOWEST_EXPONENT);
-  return rounded.exponent + bitLength(rounded.significand) > OVERFLOW_EXPONENT ? undefined : rounded;
+function isTooLarge({ significand, exponent }: BinaryFloat): boolean {
+  return exponent >= OVERFLOW_EXPONENT - PRECISION && exponent + bitLength(significand) > OVERFLOW_EXPONENT;
 }
 
-function fractionOf(value: LongDouble): Fraction {
-  return typeof value === 'number'
-    ? { numerator: BigInt(value), denominator: 1n }
-    : timesPowerOfTwo({ numerator: value.significand, denominator: 1n }, value.exponent);
+function binaryOf(value: LongDouble): BinaryFloat {
+  return typeof value === 'number' ? { significand: BigInt(value), exponent: 0 } : value;
+}
+
+function exactSum(left: BinaryFloat, right: BinaryFloat): BinaryFloat {
+  if (left.exponent < right.exponent) return exactSum(right, left);
+  const significand = shifted(left.significand, left.exponent - right.exponent) + right.significand;
+  return { significand, exponent: right.exponent };
 }
 
 export function isInfinite(value: LongDouble): boolean {
@@ -45,8 +48,8 @@ export function parseLongDouble(literal: Slice): LongDouble | undefined {
   const exact = parseLiteral(literal.text());
   if (exact === undefined || typeof exact === 'number') return exact;
   if (exact.numerator === 0n) return 0;
-  const value = nearest(exact);
-  return value?.significand === 0n ? undefined : value;
+  const value = roundToBits(exact, PRECISION, LOWEST_EXPONENT);
+  return value.significand === 0n || isTooLarge(value) ? undefined : value;
 }
 
 /** The sum to 17 decimals with no trailing zeros, or undefined when it is not finite. */
@@ -55,17 +58,14 @@ export function printSum(left: LongDouble, right: LongDouble): string | undefine
   if (typeof left === 'number' && typeof right === 'number' && Number.isSafeInteger(left + right)) {
     return String(left + right);
   }
-  const a = fractionOf(left);
-  const b = fractionOf(right);
-  const sum = nearest({
-    numerator: a.numerator * b.denominator + b.numerator * a.denominator,
-    denominator: a.denominator * b.denominator,
-  });
-  if (!sum) return undefined;
+  const sum = narrowed(exactSum(binaryOf(left), binaryOf(right)), PRECISION, LOWEST_EXPONENT);
+  if (isTooLarge(sum)) return undefined;
 
-  const { numerator, denominator } = fractionOf(sum);
-  const scaled = roundToInteger({ numerator: numerator * PRINT_SCALE, denominator });
+  const scaled = roundToInteger(sum.significand * PRINT_SCALE, sum.exponent);
   const digits = String(scaled < 0n ? -scaled : scaled).padStart(PRINTED_DECIMALS + 1, '0');
-  const decimals = digits.slice(-PRINTED_DECIMALS).replace(/0+$/, '');
-  return `${scaled < 0n ? '-' : ''}${digits.slice(0, -PRINTED_DECIMALS)}${decimals && '.'}${decimals}`;
+  const pointAt = digits.length - PRINTED_DECIMALS;
+  let end = digits.length;
+  while (end > pointAt && digits[end - 1] === '0') end--;
+  const decimals = end > pointAt ? `.${digits.slice(pointAt, end)}` : '';
+  return `${scaled < 0n ? '-' : ''}${digits.slice(0, pointAt)}${decimals}`;
 }
