@@ -1,4 +1,4 @@
-import type { Slice } from '../../bytes/slice.ts';
+import { EMPTY_SLICE, type Slice } from '../../bytes/slice.ts';
 import type { Clock } from '../../core/clock.ts';
 import type { Chores } from '../chores.ts';
 import type { Settings } from '../config/directives.ts';
@@ -132,7 +132,7 @@ export class Keyspace {
       for (const observer of this.observers) observer.databaseReplaced?.(db, undefined);
     const leavesNothing = this.databases.every((db) => db.size === 0 || databases.includes(db));
     if (leavesNothing && !this.snapshot) this.startOver();
-    else for (const db of databases) this.empty(db);
+    else for (const old of this.takeContents(databases)) this.discard(old);
   }
 
   /** Frees a database that is none of `databases`, with all that it holds. */
@@ -148,11 +148,11 @@ export class Keyspace {
     else this.release(db);
   }
 
-  /** Clears away what a command left half made. */
+  /** Clears away what a command left half made. It allocates nothing, since memory may just have been refused. */
   tidy(hasFailed: boolean): void {
     if (hasFailed && this.newborn?.entry.exists && this.newborn.isSpent()) this.newborn.entry.remove();
     this.newborn = undefined;
-    if (this.drafts.size > 0) this.empty(this.drafts);
+    if (this.drafts.size > 0) this.drafts.stored(EMPTY_SLICE).remove();
   }
 
   close(): void {
@@ -163,15 +163,28 @@ export class Keyspace {
   }
 
   private startOver(): void {
+    const { arena } = this;
     this.arena = new Arena();
+    try {
+      this.takeContents([...this.databases, this.drafts]);
+    } catch (error) {
+      this.arena = arena;
+      throw error;
+    }
     this.boxes.forgetAll();
     this.newborn = undefined;
-    for (const db of [...this.databases, this.drafts]) db.swapWith(new Database(this, db.index));
   }
 
-  private empty(db: Database): void {
-    const old = new Database(this, db.index);
-    old.swapWith(db);
-    this.discard(old);
+  /** Empties them all, or none if memory is refused, and returns databases with what they held. */
+  private takeContents(databases: readonly Database[]): Database[] {
+    const others: Database[] = [];
+    try {
+      for (const db of databases) others.push(new Database(this, db.index));
+    } catch (error) {
+      for (const other of others) this.release(other);
+      throw error;
+    }
+    others.forEach((other, index) => other.swapWith(databases[index]));
+    return others;
   }
 }
