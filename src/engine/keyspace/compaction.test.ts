@@ -50,6 +50,21 @@ test('a compaction waits while the data is being emptied, and then needs no comm
   expect(await call('ZCARD', 'queue')).toBe(9000);
 });
 
+test('it stops waiting once the data grows again, even on a clock that stands still', async () => {
+  const { call, clock, engine } = embeddedEngine();
+  const names = numbered('name', 12_000);
+  for (const name of names.slice(0, 2000)) await call('SET', name, PADDING);
+  for (const batch of [names.slice(0, 300), names.slice(300, 600)]) {
+    await clock.advance(100);
+    for (const name of batch) await call('DEL', name);
+  }
+  for (const length of [1300, 1700, 2200]) {
+    for (const name of names) await call('SET', name + length, 'x'.repeat(length));
+    for (const name of names.filter((_, id) => id % 20 !== 0)) await call('DEL', name + length);
+  }
+  expect(engine.keyspace.arena.heldBytes).toBeLessThan(25 * MEGABYTE);
+});
+
 test('a flushed database and a large deleted value are freed in the background', async () => {
   const { call, clock, engine } = embeddedEngine();
   await call('SET', 'elsewhere', 'value');

@@ -73,10 +73,10 @@ export class Compaction {
   private isEmptying(): boolean {
     const { lastLook } = this;
     const atMs = this.clock.nowMs();
-    if (Math.abs(atMs - lastLook.atMs) < LOOK_INTERVAL_MS) return lastLook.isEmptying;
     const { usedBytes, heldBytes } = this.keyspace.arena;
-    const isEmptying =
-      usedBytes < lastLook.usedBytes * (1 - EMPTYING_SHARE) && heldBytes <= lastLook.heldBytes;
+    const hasGrown = heldBytes > lastLook.heldBytes;
+    if (Math.abs(atMs - lastLook.atMs) < LOOK_INTERVAL_MS) return (lastLook.isEmptying &&= !hasGrown);
+    const isEmptying = usedBytes < lastLook.usedBytes * (1 - EMPTYING_SHARE) && !hasGrown;
     this.lastLook = { atMs, usedBytes, heldBytes, isEmptying };
     return isEmptying;
   }
