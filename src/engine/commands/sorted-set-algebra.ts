@@ -50,17 +50,16 @@ function readSource(ctx: Context, key: Slice): Source {
     const set = new SetValue(entry);
     return {
       size: set.size,
-      table: tableOf(set),
+      table: tableOf(entry),
       weight: 1,
       scoreOf: (member) => (set.has(member) ? 1 : undefined),
       scan: (cursor, visit) => set.members.scan(cursor, SCAN_STEP, (member) => visit(member, 1)),
     };
   }
-  const zset = open(entry, SortedSetValue);
-  const { members } = zset;
+  const { members } = open(entry, SortedSetValue);
   return {
     size: members.size,
-    table: tableOf(zset),
+    table: tableOf(entry),
     weight: 1,
     scoreOf: (member) => members.scoreOf(member),
     scan: (cursor, visit) => members.scan(cursor, SCAN_STEP, visit),

@@ -39,21 +39,16 @@ export class SortedSetValue implements Value {
     this.ranking.set(member, this.entry.encoding === SKIPLIST ? score : score + 0);
   }
 
-  /** For a value that is built whole, where a negative zero lasts unless `settle` finds a listpack. */
-  setExactly(member: Slice, score: number): void {
-    if (this.ranking instanceof PackedRanking) this.makeRoom(member);
-    this.ranking.set(member, score);
-  }
-
-  /** As `setExactly`, for members that are loaded. Returns whether the member is new. */
+  /** Returns whether the member is new. A negative zero lasts, unless `settle` finds a listpack. */
   load(member: Slice, score: number): boolean {
     if (this.ranking instanceof RankingTree) return this.ranking.addNew(member, score);
     const { size } = this;
-    this.setExactly(member, score);
+    this.makeRoom(member);
+    this.ranking.set(member, score);
     return this.size > size;
   }
 
-  /** Fills an empty set as `setExactly` would, from a table of members and packed scores, which it takes over. */
+  /** Fills an empty set as `load` would, from a table of members and packed scores, which it takes over. */
   adopt(scores: PairTable): void {
     const { entry } = this;
     const { boxes, random, settings } = entry.db.keyspace;
@@ -76,7 +71,7 @@ export class SortedSetValue implements Value {
     }
   }
 
-  /** Readies what `setExactly` built for being stored. */
+  /** Readies what `load` or `adopt` built for being stored. */
   settle(): void {
     if (this.entry.encoding === SKIPLIST) return;
     const negativeZeros: Slice[] = [];

@@ -1,7 +1,6 @@
 import type { Slice } from '../../../bytes/slice.ts';
 import type { Entry } from '../../keyspace/entry.ts';
-import type { PairTable } from '../../memory/pair-table.ts';
-import type { RankingTree } from '../../memory/ranking-tree.ts';
+import { tableOf } from '../../types/warming.ts';
 import { lasting } from './digits.ts';
 
 const MOST_MEMBERS = 64;
@@ -38,7 +37,7 @@ export class Backlog {
 
   flush(): void {
     const { entry, names, details, count } = this;
-    if (entry.exists) (entry.box as PairTable | RankingTree | undefined)?.table.warm(names, 0, count);
+    if (entry.exists) tableOf(entry)?.warm(names, 0, count);
     for (let index = 0; index < count; index++) this.add(names[index], details[index]);
     this.count = this.byteCount = 0;
   }
