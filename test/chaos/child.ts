@@ -27,10 +27,13 @@ const inputEnded = once(
 });
 const logger = { warn() {}, error: (message: string) => tell('logged', message) };
 const store = await open(url, { replicas, logger, requireServer: false });
-const played = briefs.map(async ([title, brief]) => {
-  const workload = (await import(`./workloads/${title}.ts`)).default as Workload<unknown, unknown>;
+const loading = briefs.map(([title]) => import(`./workloads/${title}.ts`));
+const played = briefs.map(async ([title, brief], index) => {
+  const workload = (await loading[index]).default as Workload<unknown, unknown>;
   await workload.play({ store, seat, name, brief, calm: calm.signal, record: (event) => tell(title, event) });
 });
+// On a busy machine, a short run could otherwise be over before a workload has loaded.
+await Promise.all(loading);
 tell('started');
 await Promise.all(played);
 tell('played');
