@@ -128,7 +128,9 @@ async function simulate(bed: Bed, rounds: number, isTagged: boolean, mutate?: (s
     const ended = reads.then(() => true);
     while (!(await Promise.race([ended, sleep(50, false)]))) await site.clock.advance('1s');
   };
-  for (let round = 0; round < rounds && found.staleReads.length === 0; round++) {
+  // Timing decides which call gets which draw, so a few rounds can pass with no reply lost.
+  const needsMore = (round: number) => round < rounds || found.lostReplies === 0;
+  for (let round = 0; needsMore(round) && found.staleReads.length === 0; round++) {
     const reads = Promise.all(some(30, read));
     // Time stands still while writes are under way, so each commit lands within its marker's lease.
     await Promise.all(some(4, write).map((writing) => writing.catch(unlessInjected)));

@@ -17,7 +17,8 @@ import { RespClient } from '../support/resp-client.ts';
 
 export const ROUNDS_FACTOR = Number(process.env.REDSTART_FUZZ_ROUNDS ?? 1);
 export const FIRST_SEED = Number(process.env.REDSTART_FUZZ_SEED ?? 1);
-export const FUZZ_TIMEOUT_MS = 60_000 * Math.max(1, ROUNDS_FACTOR);
+/** Only for a hang. Beside the browser tests on two cores, a run takes eight times as long as it does alone. */
+export const FUZZ_TIMEOUT_MS = 180_000 * Math.max(1, ROUNDS_FACTOR);
 
 export type Word = string | number | Uint8Array;
 export type Call = (...command: Word[]) => Promise<unknown>;
