@@ -22,6 +22,7 @@ it(`keeps every promise on ${where ?? 'file'}`, { timeout: DURATION_MS + 400_000
   expect.soft(problems).toEqual([]);
   expect.soft(Object.keys(turns).filter((title) => turns[title].checked === 0)).toEqual([]);
   expect.soft(samples.at(-1)?.keys).toBeGreaterThan(0);
+  expect.soft(samples.at(-1)?.scripts).toBeGreaterThan(0);
   const isJudged = DURATION_MS >= SHORTEST_JUDGED_MS;
   if (where && !isJudged) log('The levels were not judged: that takes 30 minutes.');
   expect(levels.filter(({ isLevel }) => isJudged && !isLevel)).toEqual([]);

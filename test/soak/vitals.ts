@@ -20,8 +20,7 @@ function sizeOf(folder: string): number {
 
 async function sampleServers(store: Store, isEngine: boolean): Promise<Sample> {
   const infos = await Promise.all((await store.primaries()).map((primary) => primary.call('INFO')));
-  const each = (field: RegExp) => infos.map((info) => Number(field.exec(String(info))?.[1] ?? 0));
-  const total = (field: RegExp) => sum(each(field));
+  const total = (field: RegExp) => sum(infos.map((info) => Number(field.exec(String(info))?.[1] ?? 0)));
   // A node gains scripts whenever a fault brings it a new pattern, so they are judged by their number. Redis 8 counts
   // both their text and Lua's heap in its total, and the engine neither.
   const scriptBytes = isEngine
@@ -30,14 +29,26 @@ async function sampleServers(store: Store, isEngine: boolean): Promise<Sample> {
   return {
     keys: total(/^db0:keys=(\d+)/m),
     serverBytes: total(/^used_memory:(\d+)/m) - scriptBytes,
-    scripts: Math.max(...each(/^number_of_cached_scripts:(\d+)/m)),
     connections: total(/^connected_clients:(\d+)/m),
   };
+}
+
+/** Every script that the store has run. A node's own count rises and falls with the slots and roles that it is given. */
+function scriptsRunBy(store: Store): Set<unknown> {
+  const shas = new Set();
+  const { backend } = (store.constructor as typeof Store).contextOf(store);
+  const callBytes = backend.callBytes.bind(backend);
+  backend.callBytes = (command, ...rest) => {
+    if (command[0] === 'EVALSHA') shas.add(command[1]);
+    return callBytes(command, ...rest);
+  };
+  return shas;
 }
 
 export default {
   async play({ store, seat, brief: { sampleMs, folder }, record, calm }: Player<Sample, Brief>) {
     if (seat > 0) return;
+    const scripts = scriptsRunBy(store);
     setFlagsFromString('--expose-gc');
     const collectGarbage = runInNewContext('gc') as () => void;
     // Unlike getActiveResourcesInfo, this sees timers that do not keep the process alive.
@@ -61,6 +72,7 @@ export default {
         codeBytes,
         bufferBytes: arrayBuffers,
         residentBytes: rss,
+        scripts: scripts.size,
         timers: timers.size,
         descriptors: readdirSync('/dev/fd').length,
         fileBytes: folder === undefined ? undefined : sizeOf(folder),
