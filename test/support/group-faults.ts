@@ -17,9 +17,11 @@ type Range = [first: number, last: number, primary: [host: string, port: number]
 /** A group of this test's own, which replaces a primary that is silent for a second. */
 export async function groupForTest(
   kind: GroupKind,
-  options?: Parameters<typeof startRealGroup>[1],
+  { config = [], ...options }: Parameters<typeof startRealGroup>[1] = {},
 ): Promise<Group> {
-  const group = await startRealGroup(kind, { failAfterMs: 1000, ...options });
+  // Nodes otherwise take seconds to agree on a change. Redis 7.0 lacks the setting.
+  const gossip = kind === 'cluster' && options.server !== 'Redis 7.0' ? ['cluster-ping-interval 100'] : [];
+  const group = await startRealGroup(kind, { failAfterMs: 1000, ...options, config: [...gossip, ...config] });
   onTestFinished(() => group.stop());
   registerPorts(group.url, portsOf(group));
   return group;
@@ -46,16 +48,41 @@ export async function replicasOf(group: Group, primary: Member): Promise<Member[
   return group.servers.filter(({ port }) => info.includes(`port=${port},state=online`));
 }
 
+/** Each node's primary, or its epoch and slots, as `witness` sees them. */
+async function layoutSeenBy(witness: Member): Promise<string> {
+  const lines = String(await witness.call('CLUSTER', 'NODES'))
+    .trim()
+    .split('\n');
+  const nodes = lines.map((line) => {
+    const [id, , , primaryId, , , epoch, , ...slots] = line.split(' ');
+    return primaryId === '-' ? `${id} ${epoch} ${slots.join(' ')}` : `${id} follows ${primaryId}`;
+  });
+  return nodes.toSorted().join('\n');
+}
+
+/**
+ * A primary that takes a slot picks its next epoch alone. If it has not heard of the last change, it can tie with the
+ * slot's old owner and lose the slot again, which then has no owner for good. So each change ends with this wait.
+ */
+async function untilAgreed({ servers }: Group): Promise<void> {
+  await vi.waitFor(async () => {
+    const layouts = new Set(await Promise.all(servers.map(layoutSeenBy)));
+    if (layouts.size > 1) throw new Error(`The Cluster's nodes disagree:\n${[...layouts].join('\n\n')}`);
+  }, PATIENTLY);
+}
+
 /** Hands the place of `key`'s primary to a replica, as an operator would, and gives the new primary. */
 export async function failOver(group: Group, key = ''): Promise<Member> {
   const old = await primaryOf(group, key);
   const [replica] = await replicasOf(group, old);
   if (group.sentinels.length === 0) await replica.call('CLUSTER', 'FAILOVER');
   else await vi.waitFor(() => group.sentinels[0].call('SENTINEL', 'FAILOVER', SENTINEL_NAME), PATIENTLY);
-  return vi.waitUntil(async () => {
+  const promoted = await vi.waitUntil(async () => {
     const now = await primaryOf(group, key);
     return now !== old && now;
   }, PATIENTLY);
+  if (group.sentinels.length === 0) await untilAgreed(group);
+  return promoted;
 }
 
 /** Starts moving the slot of `key` to another primary. Its keys stay where they are until told to move. */
@@ -85,6 +112,7 @@ export async function startMovingSlot(group: Group, key: string) {
       for (const primary of new Set([target, source, ...primaries])) {
         await primary.call('CLUSTER', 'SETSLOT', slot, 'NODE', targetId);
       }
+      await untilAgreed(group);
     },
   };
 }
