@@ -7,6 +7,8 @@ import { createServer, type AddressInfo } from 'node:net';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { errorReply, type Server } from '../../src/backends/redis/failures.ts';
 import type { Node } from '../../src/backends/redis/node.ts';
+import { slotOf } from '../../src/backends/redis/slots.ts';
+import type { Member } from '../../src/cli/local-group.ts';
 import { open, RedstartError } from '../../src/index.ts';
 import { Store } from '../../src/store.ts';
 import { openForTest, recordingLogger } from '../support/backends.ts';
@@ -278,6 +280,22 @@ describe.skipIf(!hasGroup('cluster'))('a Cluster', () => {
     expect(await store.call('INCR', '{a}other')).toBe(1);
     await moving.finish();
     expect(await Promise.all(calls)).toEqual(['OK', '3', 4]);
+  });
+
+  it('fails only the calls of a slot that two nodes each give to the other, until it is mended', async () => {
+    const group = await groupForTest('cluster', { failAfterMs: 60_000 });
+    const store = await openForTest(group.url, { timeout: '2s' });
+    const [owner, other] = group.servers;
+    const giveSlotTo = async (node: Member) =>
+      owner.call('CLUSTER', 'SETSLOT', slotOf('mail'), 'NODE', String(await node.call('CLUSTER', 'MYID')));
+    await giveSlotTo(other);
+    const failure = failureOf(store.call('GET', 'mail'));
+    expect(await store.call('INCR', 'sale')).toBe(1);
+    // The deadline can come during a try.
+    expect((await failure).code).toMatch(/^(UNAVAILABLE|TIMEOUT)$/);
+    for (const node of [owner, other]) expect(await node.call('INFO', 'errorstats')).toContain('MOVED');
+    await giveSlotTo(owner);
+    expect(await store.call('INCR', 'mail')).toBe(1);
   });
 });
 
