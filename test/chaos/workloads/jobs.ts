@@ -63,7 +63,9 @@ export default {
     };
     for (let next = 0; !calm.aborted; next += AT_ONCE) {
       const labels = await Promise.all(Array.from({ length: AT_ONCE }, (_, index) => add(next + index)));
-      record({ acknowledged: labels.flat() });
+      const acknowledged = labels.flat();
+      // Any record counts as a sign that the queue works.
+      if (acknowledged.length > 0) record({ acknowledged });
       await sleep(100);
     }
   },
